@@ -1,0 +1,35 @@
+"""What the filter says of a message, and what people say of it."""
+
+import math
+from typing import Literal
+
+import msgspec
+
+Label = Literal["spam", "ham"]
+Verdict = Literal["spam", "ham", "unsure", "unscored"]
+
+OPERATOR = ""
+"""The user name of lessons that carry the operator's word."""
+
+
+class Score(msgspec.Struct, frozen=True):
+    """A verdict, the calibrated log-odds of spam, and the log-odds from which the verdict is spam."""
+
+    verdict: Verdict
+    log_odds: float
+    cutoff: float
+
+    @property
+    def probability(self) -> float:
+        return 0.5 + 0.5 * math.tanh(self.log_odds / 2)
+
+    @property
+    def points(self) -> float:
+        """The score on SpamAssassin's scale, to one decimal: 5.0 or more exactly when the verdict is spam."""
+        if self.verdict == "unscored":
+            return 0.0
+        points = round(max(-99.0, min(99.0, 5.0 + self.log_odds - self.cutoff)), 1)
+        return max(points, 5.0) if self.verdict == "spam" else min(points, 4.9)
+
+
+UNSCORED = Score("unscored", 0.0, 0.0)
