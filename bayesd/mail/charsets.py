@@ -1,0 +1,30 @@
+"""From a MIME charset name to text."""
+
+import encodings.aliases
+from functools import lru_cache
+
+# Mail clients read these labels as the superset that senders really use, as the WHATWG Encoding Standard does.
+_SUPERSETS = {
+    "ascii": "utf_8",
+    "big5": "cp950",
+    "euc_kr": "cp949",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "latin_1": "cp1252",
+    "shift_jis": "cp932",
+}
+# Python also has codecs that are no charsets (zlib, punycode, unicode_escape): a sender must not choose those.
+_CODECS = {name for name in encodings.aliases.aliases.values() if not name.endswith("_codec")} | {"koi8_u", "cp874"}
+_CODECS -= {"rot_13", "mbcs", "tactis"}
+
+
+def decode_text(data: bytes, charset: bytes) -> str:
+    """Text in the named charset, or in UTF-8 if the name is missing or unknown."""
+    return data.decode(_codec(charset[:40]), "replace")
+
+
+@lru_cache(maxsize=256)
+def _codec(charset: bytes) -> str:
+    name = encodings.normalize_encoding(charset.lower().decode("ascii", "ignore"))
+    name = encodings.aliases.aliases.get(name, name)
+    return _SUPERSETS.get(name, name) if name in _CODECS else "utf_8"
