@@ -1,0 +1,1 @@
+"""Features, the table and the scorers: pure numpy."""
