@@ -18,9 +18,9 @@ _CODECS = {name for name in encodings.aliases.aliases.values() if not name.endsw
 _CODECS -= {"rot_13", "mbcs", "tactis"}
 
 
-def decode_text(data: bytes, charset: bytes) -> str:
-    """Text in the named charset, or in UTF-8 if the name is missing or unknown."""
-    return data.decode(_codec(charset[:40]), "replace")
+def to_utf8(data: bytes, charset: bytes) -> bytes:
+    """Text in the named charset as valid UTF-8, which is also what a missing or unknown name means."""
+    return data.decode(_codec(charset[:40]), "replace").encode(errors="replace")
 
 
 @lru_cache(maxsize=256)

@@ -1,21 +1,31 @@
 """The extract: a bounded, faithful reading of a message, and all of it that the ledger keeps."""
 
+import html
 import re
 
 import msgspec
 
-from bayesd.mail.charsets import decode_text
-from bayesd.mail.html import read_html
-from bayesd.mail.mime import decode_words, read_message
+from bayesd.mail.charsets import to_utf8
+from bayesd.mail.fields import chosen_fields
+from bayesd.mail.html import opening_tags, shown_source, without_tags
+from bayesd.mail.mime import Part, decode_words, read_message
 
 MAX_TEXT = 3000
+MAX_LINE = 300
+MAX_LINKS = 600
+MAX_MARKUP = 1200
 MAX_READ = 256 * 1024
+"""How much of one text part is read."""
+MAX_TEXT_PARTS = 4
 
-_IGNORED = re.compile(
-    rb"x-(?:bayesd|spam|bogosity|rspamd|uid|keywords|status|imap|original-to|mozilla)"
-    rb"|(?:status|date|subject|return-path|delivered-to|content-length|lines)$"
+_LINK = re.compile(rb"""://([^\s"'<>]{1,80})""")
+# Controls, soft hyphens, zero-width and direction marks, variation selectors, fillers and tag characters
+_INVISIBLE = re.compile(
+    "[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff"
+    "\U000e0000-\U000e01ef]"
 )
-_LINK = re.compile(r"""https?://[^\s"'<>]{1,100}""")
+_CONTROLS = bytes([*range(9), *range(14, 32), 127])
+_LONG_NUMBER = re.compile(r"&#0*(?=\d)(\d{1,8})\d*")  # int() refuses thousands of digits
 
 
 class Extract(msgspec.Struct, array_like=True):
@@ -29,9 +39,9 @@ class Extract(msgspec.Struct, array_like=True):
     headers: bytes = b""
     """The chosen header fields, one `name: value` a line."""
     links: bytes = b""
-    """One link a line."""
+    """One link a line, without its scheme."""
     markup: bytes = b""
-    """The shape of the body: its parts' types, names and opening tags."""
+    """The shape of the body: its parts' types and file names, and the first HTML tags."""
     size: int = 0
     """How many bytes of text and HTML were read."""
     link_count: int = 0
@@ -41,34 +51,89 @@ class Extract(msgspec.Struct, array_like=True):
 def extract(raw: bytes) -> Extract:
     """Read any bytes as a message."""
     message = read_message(raw)
-    headers = b"\n".join([name + b":" + value[:300] for name, value in message.fields if not _IGNORED.match(name)])
-    plain, rich, markup, links, size = [], [], [], [], 0
-    for part in message.leaves(enter_messages=True):
-        markup.append(part.content_type + "\n")
-        if size >= MAX_READ or not part.content_type.startswith(("text/", "multipart/")):
-            continue
-        body = part.body(MAX_READ - size)
-        size += len(body)
-        source = decode_text(body, part.charset)
+    parts = list(message.leaves(enter_messages=True))
+    markup = [_describe(part) for part in parts[:8]]
+    shown = _shown_parts(parts)
+    texts, links, size = [], [], 0
+    for part in shown:
+        source = to_utf8(part.body(MAX_READ), part.charset)
+        size += len(source)
+        is_html = part.content_type == "text/html"
+        if is_html:
+            source = shown_source(source)
+            markup.append(opening_tags(source, MAX_MARKUP))
         links += _LINK.findall(source)
-        if part.content_type == "text/html":
-            text, tags = read_html(source, MAX_TEXT)
-            rich.append(text)
-            markup.append(tags)
-        else:
-            plain.append(source[: 4 * MAX_TEXT])
+        texts.append(_visible(without_tags(source) if is_html else source, is_html))
     return Extract(
-        subject=_utf8(decode_words(message.field(b"subject")), 300),
-        sender=_utf8(decode_words(message.field(b"from")), 300),
-        text=_utf8(" ".join(" ".join(rich + plain).split()), MAX_TEXT),
-        headers=_utf8(headers[-3000:].decode(errors="replace"), 3000),
-        links=_utf8("\n".join(dict.fromkeys(links)), 1000),
-        markup=_utf8("".join(markup), 1500),
+        subject=_line(message.field(b"subject")),
+        sender=_line(message.field(b"from")),
+        text=_cut(_share(texts), MAX_TEXT),
+        headers=_valid(chosen_fields(message.fields)),
+        links=_cut(b"\n".join(dict.fromkeys(links)), MAX_LINKS),
+        markup=_cut(b"\n".join(markup), MAX_MARKUP),
         size=size,
         link_count=len(links),
         recipient_count=message.field(b"to").count(b"@") + message.field(b"cc").count(b"@"),
     )
 
 
-def _utf8(text: str, limit: int) -> bytes:
-    return text[:limit].encode(errors="replace")[:limit].decode(errors="ignore").encode()
+def _describe(part: Part) -> bytes:
+    kind = part.content_type
+    return (kind if kind.startswith("text/") else f"{kind} {part.filename[-60:]}").encode(errors="replace")
+
+
+def _shown_parts(parts: list[Part]) -> list[Part]:
+    """The parts that a mail client shows: HTML, and plain text unless it stands in for HTML (RFC 2046 section 5.1.4)."""
+    rich = [part for part in parts if part.content_type == "text/html" and part.size]
+    plain = [
+        part
+        for part in parts
+        if part.content_type.startswith(("text/", "multipart/"))
+        and part.content_type != "text/html"
+        and not (rich and part.is_alternative)
+    ]
+    shown = rich + plain
+    if len(shown) > MAX_TEXT_PARTS:  # a run of tiny parts must not hide the real one
+        shown = [part for part in shown if part.size > 100] or shown
+    return shown[:MAX_TEXT_PARTS]
+
+
+def _visible(source: bytes, has_references: bool) -> bytes:
+    """The start of a text as it is seen. The rest is looked at only if the start is mostly invisible."""
+    for window in (MAX_TEXT * 4 // 3, MAX_TEXT * 4, len(source)):
+        text = source[:window].translate(None, _CONTROLS)
+        if has_references and b"&" in text:
+            text = _plain(html.unescape(_LONG_NUMBER.sub(r"&#\1", text.decode(errors="ignore"))))
+        else:
+            text = b" ".join(text.split()) if text.isascii() else _plain(text.decode(errors="ignore"))
+        if len(text) >= MAX_TEXT or window >= len(source):
+            break
+    return text
+
+
+def _plain(text: str) -> bytes:
+    if not text.isascii():
+        text = _INVISIBLE.sub("", text)
+    return " ".join(text.split()).encode(errors="replace").translate(None, _CONTROLS)
+
+
+def _share(texts: list[bytes]) -> bytes:
+    """The texts joined, each leaving the later ones their share, so that a long harmless part hides no other."""
+    room, kept = MAX_TEXT, []
+    for index, text in enumerate(texts):
+        reserved = sum(min(len(later), MAX_TEXT // len(texts)) for later in texts[index + 1 :])
+        kept.append(text[: room - reserved])
+        room -= len(kept[-1])
+    return b" ".join(filter(None, kept))
+
+
+def _line(value: bytes) -> bytes:
+    return _cut(_plain(decode_words(value)), MAX_LINE)
+
+
+def _cut(text: bytes, limit: int) -> bytes:
+    return _valid(text[:limit])
+
+
+def _valid(text: bytes) -> bytes:
+    return text if text.isascii() else text.decode(errors="ignore").encode()

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote_to_bytes
 
-from bayesd.mail.charsets import decode_text
+from bayesd.mail.charsets import to_utf8
 
 MAX_HEADER_BYTES = 256 * 1024
 MAX_FIELD_BYTES = 4096
@@ -34,7 +34,7 @@ _NOT_BASE64 = bytes(byte for byte in range(256) if not (bytes([byte]).isalnum() 
 class Part:
     """A message or one of its parts: `headers` is the raw header block with LF line ends."""
 
-    __slots__ = ("_end", "_raw", "_start", "_values", "content_type", "fields", "headers")
+    __slots__ = ("_end", "_raw", "_start", "_values", "content_type", "fields", "headers", "is_alternative")
 
     def __init__(self, raw: bytes, start: int, end: int, default_type: str = "text/plain") -> None:
         self.headers, self._start = _split_headers(raw, start, end)
@@ -43,10 +43,17 @@ class Part:
         self._values = dict(reversed(self.fields))
         media_type = _MEDIA_TYPE.match(self._values.get(b"content-type", b""))
         self.content_type = media_type[1].lower().decode() if media_type else default_type
+        self.is_alternative = False
+        """Whether it lies within a multipart/alternative."""
 
     def field(self, name: bytes) -> bytes:
         """The unfolded value of the first field with this lower-case name, or nothing."""
         return self._values.get(name, b"").strip()
+
+    @property
+    def size(self) -> int:
+        """The length of the body as it was sent."""
+        return self._end - self._start
 
     @property
     def charset(self) -> bytes:
@@ -123,7 +130,7 @@ def decode_words(value: bytes) -> str:
         runs.append((data, charset))
         position = word.end()
     runs.append((value[position:], b""))
-    return "".join([decode_text(data, charset) for data, charset in runs])
+    return b"".join([to_utf8(data, charset) for data, charset in runs]).decode()
 
 
 class _Walk:
@@ -140,6 +147,7 @@ class _Walk:
         if depth < MAX_DEPTH:
             for child in self._children(part):
                 is_leaf = False
+                child.is_alternative = part.is_alternative or part.content_type == "multipart/alternative"
                 self.header_bytes_left -= len(child.headers)
                 yield from self.leaves(child, depth + 1)
         if is_leaf:
@@ -215,7 +223,7 @@ def _parameter(value: bytes, name: bytes) -> bytes:
             text = unquote_to_bytes(text)
         sections.append(text)
     joined = b"".join(sections)
-    return decode_text(joined, charset).encode(errors="replace") if charset else joined
+    return to_utf8(joined, charset) if charset else joined
 
 
 def _decode_base64(data: bytes) -> bytes:

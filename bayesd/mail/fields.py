@@ -1,0 +1,52 @@
+"""Which header fields an extract keeps, and how much of each."""
+
+import re
+from functools import lru_cache
+
+MAX_BYTES = 2500
+_MAX_NAME = 48
+_MAX_HOPS = 6
+
+# Our own verdict and other filters', which a sender can forge; what delivery and mail stores add, which differs between
+# the scan and the lesson; and what is new in every message.
+_IGNORED = re.compile(
+    rb"x-(?:bayesd|bogosity|rspam|dspam|crm114|virus|amavis|scanned|miltered|forefront|ms-exchange|gm-|gmail-|google-"
+    rb"|uid|keywords|imap|mozilla|evolution|sieve|original-to|envelope-to|delivered-to|original-date|originalarrivaltime)"
+    rb"|x-.*(?:spam|scanner)|arc-|resent-"
+    rb"|(?:x-)?(?:status|label|flags)$"
+    rb"|(?:return-path|delivered-to|envelope-to|delivery-date|content-length|lines|date|subject)$"
+)
+_SIGNATURES = {b"dkim-signature", b"domainkey-signature"}
+_ESSENTIAL = {
+    *(b"from", b"to", b"cc", b"reply-to", b"sender", b"message-id", b"in-reply-to", b"content-type", b"x-mailer"),
+    *(b"user-agent", b"list-id", b"list-unsubscribe", b"precedence", b"authentication-results"),
+}
+
+
+def chosen_fields(fields: list[tuple[bytes, bytes]]) -> bytes:
+    """One `name: value` a line."""
+    lines, hops = [], []
+    for name, value in fields:
+        if name == b"received":
+            if b" with LMTP" not in value:  # the last hop, into the mailbox
+                hops.append(b"received:" + value[:300].partition(b";")[0])
+        elif length := _kept_length(name[:_MAX_NAME]):
+            lines.append(name[:_MAX_NAME] + b":" + value[:length])
+    hops = hops[-_MAX_HOPS:]
+    block = b"\n".join(lines + hops)
+    return block if len(block) <= MAX_BYTES else _most_telling(lines, hops)
+
+
+@lru_cache(maxsize=4096)
+def _kept_length(name: bytes) -> int:
+    if _IGNORED.match(name):
+        return 0
+    return 160 if name in _ESSENTIAL else 100
+
+
+def _most_telling(lines: list[bytes], hops: list[bytes]) -> bytes:
+    """What fits of too many fields, so that padding pushes out none that matter: short ones say most for their size."""
+    firsts = {line.partition(b":")[0]: line for line in reversed(lines)}
+    essential = [line for name, line in firsts.items() if name in _ESSENTIAL]
+    others = sorted((line for name, line in firsts.items() if name not in _ESSENTIAL), key=len)
+    return b"\n".join(essential + hops + others)[:MAX_BYTES]
