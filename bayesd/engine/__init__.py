@@ -1,0 +1,1 @@
+"""Scoring and learning: the one door to the model and the store."""

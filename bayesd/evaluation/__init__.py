@@ -1,0 +1,1 @@
+"""Replaying labelled mail, and measuring the result."""

@@ -1,0 +1,20 @@
+"""What the workers count. Every label has a fixed set of values, which neither mail nor users can add to.
+
+The daemon sets PROMETHEUS_MULTIPROC_DIR before this module is imported, so that a scrape sums all processes.
+"""
+
+from prometheus_client import Counter, Histogram
+
+_LATENCIES = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10)
+
+MESSAGES = Counter("bayesd_messages", "Messages scanned.", ["verdict", "protocol"])
+PROBABILITY = Histogram(
+    "bayesd_spam_probability", "Spam probability of scanned messages.", buckets=(0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
+)
+SCAN_SECONDS = Histogram("bayesd_scan_duration_seconds", "Time to read and score a message.", buckets=_LATENCIES)
+RELAY_SECONDS = Histogram("bayesd_relay_duration_seconds", "Time for the next hop to take a message.", buckets=_LATENCIES)
+NEXT_HOP_FAULTS = Counter("bayesd_next_hop_faults", "Times that the next hop was down, silent or hung up.")
+REFUSALS = Counter("bayesd_refusals", "Clients and messages turned away by a limit.", ["limit"])
+FEEDBACK = Counter("bayesd_feedback", "Reports received by the daemon.", ["label", "route", "outcome"])
+REPORTED_ERRORS = Counter("bayesd_reported_errors", "Verdicts that a report contradicted.", ["kind"])
+STORE_FAULTS = Counter("bayesd_store_faults", "Writes to the store that failed.")

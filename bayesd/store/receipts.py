@@ -1,0 +1,172 @@
+"""Receipts of scanned mail, and counts of traffic by the minute.
+
+They are searched by text and by score, and may be lost without harm to the model, so they live in SQLite,
+apart from the ledger. SQLite works without holding Python's lock, so a search in a thread does not delay mail.
+"""
+
+import os
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from bayesd.config import MB, Store
+from bayesd.errors import TemporaryError
+from bayesd.store.files import create_private
+from bayesd.store.records import NODE_SIZE, Sample
+from bayesd.verdict import Verdict
+
+_SCHEMA = """
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+CREATE TABLE IF NOT EXISTS receipts (
+    time_ns INTEGER PRIMARY KEY, id TEXT, verdict TEXT, probability REAL, protocol TEXT,
+    sender TEXT, subject TEXT, recipients TEXT, identity BLOB, sketch BLOB);
+CREATE TABLE IF NOT EXISTS extracts (time_ns INTEGER PRIMARY KEY, packed BLOB);
+CREATE TABLE IF NOT EXISTS traffic (
+    minute INTEGER, series TEXT, count INTEGER, PRIMARY KEY (minute, series)) WITHOUT ROWID;
+"""
+_ID = re.compile(r"[0-7][0-9a-f]{47}")
+_ROWS_A_STATEMENT = 500
+_TRAFFIC_DAYS = 32
+
+
+class Receipt(NamedTuple):
+    """A row of the receipts table."""
+
+    time_ns: int
+    id: str
+    verdict: Verdict
+    probability: float
+    protocol: str
+    sender: str
+    subject: str
+    recipients: str
+    """User names, each between two line ends, so that one can be matched whole."""
+    identity: bytes
+    sketch: bytes
+
+    @property
+    def users(self) -> list[str]:
+        return [user for user in self.recipients.split("\n") if user]
+
+
+def join_users(users: Sequence[str]) -> str:
+    return "\n" + "\n".join(users) + "\n"
+
+
+def new_id(time_ns: int, node: bytes) -> str:
+    """An id says when and where to look for its receipt, and has 96 random bits that nobody can guess."""
+    return (time_ns.to_bytes(8) + node + os.urandom(12)).hex()
+
+
+def parse_id(receipt_id: str) -> tuple[int, bytes] | None:
+    """The time and the node in a well-formed id."""
+    if not _ID.fullmatch(receipt_id):
+        return None
+    raw = bytes.fromhex(receipt_id)
+    return int.from_bytes(raw[:8]), raw[8 : 8 + NODE_SIZE]
+
+
+class Receipts:
+    def __init__(self, folder: Path, settings: Store) -> None:
+        self.path = folder / "receipts.sqlite"
+        self.enabled = settings.receipt_mb > 0 and settings.receipt_days > 0
+        self._settings = settings
+        self._local = threading.local()
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        """This thread's connection, in a transaction."""
+        try:
+            if not hasattr(self._local, "db"):
+                self._local.db = self._connect()
+            with self._local.db as db:
+                yield db
+        except (sqlite3.Error, OSError) as error:
+            raise TemporaryError(f"cannot use {self.path}: {error}") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        create_private(self.path)
+        db = sqlite3.connect(self.path, timeout=10, cached_statements=16)
+        db.executescript(_SCHEMA + "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
+        return db
+
+    def add(self, entries: Sequence[tuple[Receipt, bytes]], traffic: Mapping[str, int]) -> None:
+        """Keep receipts with their packed extracts, and add to this minute's counts."""
+        minute = int(time.time() // 60)
+        with self.connection() as db:
+            _insert(db, "INSERT OR IGNORE INTO receipts VALUES {}", [receipt for receipt, _ in entries])
+            _insert(db, "INSERT OR IGNORE INTO extracts VALUES {}", [(r.time_ns, packed) for r, packed in entries])
+            _insert(
+                db,
+                "INSERT INTO traffic VALUES {} ON CONFLICT DO UPDATE SET count = count + excluded.count",
+                [(minute, series, count) for series, count in traffic.items()],
+            )
+
+    def get(self, receipt_id: str) -> tuple[Receipt, Sample] | None:
+        parsed = parse_id(receipt_id)
+        if parsed is None:
+            return None
+        with self.connection() as db:
+            row = db.execute(
+                "SELECT receipts.*, packed FROM receipts JOIN extracts USING (time_ns) WHERE time_ns = ? AND id = ?",
+                (parsed[0], receipt_id),
+            ).fetchone()
+        if row is None:
+            return None
+        receipt = Receipt(*row[:-1])
+        return receipt, Sample(receipt.identity, receipt.sketch, row[-1])
+
+    def users(self) -> set[str]:
+        with self.connection() as db:
+            rows = db.execute("SELECT DISTINCT recipients FROM receipts")
+            return {user for (recipients,) in rows for user in recipients.split("\n") if user}
+
+    def erase(self, user: str) -> int:
+        """Remove a user's receipts. One that they share with others loses only their name."""
+        entry = join_users([user])
+        with self.connection() as db:
+            db.execute("DELETE FROM extracts WHERE time_ns IN (SELECT time_ns FROM receipts WHERE recipients = ?)", [entry])
+            own = db.execute("DELETE FROM receipts WHERE recipients = ?", [entry]).rowcount
+            shared = db.execute(
+                "UPDATE receipts SET recipients = replace(recipients, :entry, char(10)) WHERE instr(recipients, :entry)",
+                {"entry": entry},
+            ).rowcount
+            db.commit()
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return own + shared
+
+    def expire(self) -> None:
+        """Remove what is too old, and then the oldest of what is over the size cap, in short transactions."""
+        now = time.time()
+        cutoff = int((now - self._settings.receipt_days * 86400) * 1e9)
+        while self._remove_oldest(before=time.time_ns() if self._size() > self._settings.receipt_mb * MB else cutoff):
+            pass
+        with self.connection() as db:
+            db.execute("DELETE FROM traffic WHERE minute < ?", [now // 60 - _TRAFFIC_DAYS * 1440])
+            db.executescript("PRAGMA incremental_vacuum(4096)")
+
+    def _remove_oldest(self, before: int) -> bool:
+        oldest = "SELECT time_ns FROM receipts WHERE time_ns < ? ORDER BY time_ns LIMIT 100"
+        with self.connection() as db:
+            db.execute(f"DELETE FROM extracts WHERE time_ns IN ({oldest})", [before])
+            return db.execute(f"DELETE FROM receipts WHERE time_ns IN ({oldest})", [before]).rowcount > 0
+
+    def _size(self) -> int:
+        with self.connection() as db:
+            query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+            return int(db.execute(query).fetchone()[0])
+
+
+def _insert(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
+    """Many rows a statement: `executemany` would trade Python's lock with the mail thread for every row."""
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        chunk = rows[start : start + _ROWS_A_STATEMENT]
+        row = f"({','.join('?' * len(chunk[0]))})"
+        db.execute(statement.format(",".join([row] * len(chunk))), list(chain.from_iterable(chunk)))

@@ -1,0 +1,118 @@
+"""What the ledger is made of. These shapes are stored and replicated: changing one changes the store's format.
+
+A record's stamp is its time in nanoseconds and then its node's id, so stamps are unique and sort by time.
+The ledger's state depends only on which records it has, never on the order in which they came.
+"""
+
+import hashlib
+import threading
+from typing import Literal
+
+import msgspec
+import zstandard
+
+from bayesd.mail.extract import Extract
+from bayesd.verdict import Label
+
+NODE_SIZE = 4
+STAMP_SIZE = 8 + NODE_SIZE
+
+Route = Literal["cli", "mail", "imap", "api", "dashboard", "spamd", "milter"]
+Outcome = Literal["learned", "moved", "forgotten", "unchanged"]
+
+
+class Sample(msgspec.Struct, array_like=True, frozen=True):
+    """What is kept of a message in order to learn from it."""
+
+    identity: bytes
+    sketch: bytes
+    packed_extract: bytes
+
+
+class Lesson(msgspec.Struct, array_like=True, frozen=True):
+    """One user's word on one message. With no label, it withdraws their earlier word."""
+
+    stamp: bytes
+    user: str
+    route: Route
+    label: Label | None
+    identity: bytes
+    sketch: bytes
+    batch: int
+    """Lessons given by one bulk command share a number. It is 0 for a lesson given alone."""
+
+    @property
+    def time(self) -> float:
+        return stamp_ns(self.stamp) / 1e9
+
+
+class Record(msgspec.Struct, array_like=True, frozen=True, tag=True):
+    stamp: bytes
+
+
+class Teaching(Record, frozen=True):
+    lesson: Lesson
+    packed_extract: bytes
+
+
+class Undo(Record, frozen=True):
+    lessons: list[bytes]
+
+
+class Erasure(Record, frozen=True):
+    """Removes every earlier lesson of a user, without naming them."""
+
+    user_digest: bytes
+
+
+class Fold(Record, frozen=True):
+    """Replaces the oldest lessons with the model that they add up to."""
+
+    through: dict[bytes, bytes]
+    """For each node, the stamp of its last folded lesson."""
+    spam: int
+    ham: int
+    signature: str
+    packed_arrays: dict[str, bytes]
+
+    def covers(self, stamp: bytes) -> bool:
+        return stamp <= self.through.get(stamp_node(stamp), b"")
+
+
+AnyRecord = Teaching | Undo | Erasure | Fold
+
+
+def make_stamp(time_ns: int, node: bytes) -> bytes:
+    return time_ns.to_bytes(8) + node
+
+
+def stamp_ns(stamp: bytes) -> int:
+    return int.from_bytes(stamp[:8])
+
+
+def stamp_node(stamp: bytes) -> bytes:
+    return stamp[8:]
+
+
+def user_digest(user: str) -> bytes:
+    return hashlib.sha256(user.encode()).digest()[:12]
+
+
+class _Zstd(threading.local):
+    """Contexts are costly to make, and must not be shared between threads."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+zstd = _Zstd()
+_decode_extract = msgspec.msgpack.Decoder(Extract).decode
+
+
+def pack_extract(extract: Extract) -> bytes:
+    return zstd.compress(msgspec.msgpack.encode(extract))
+
+
+def unpack_extract(packed: bytes) -> Extract:
+    return _decode_extract(zstd.decompress(packed))

@@ -1,0 +1,1 @@
+"""The JSON API, the metrics endpoint and the dashboard."""

@@ -1,0 +1,35 @@
+"""Small messages and trained stores for tests."""
+
+from functools import cache
+
+from bayesd.cli.sample_mail import sample_mail
+from bayesd.config import load_config
+from bayesd.engine.engine import Engine
+from bayesd.engine.samples import read_sample
+from bayesd.verdict import OPERATOR
+
+
+def message(subject="Hello", body="Some words.", sender="office@example.org", headers=""):
+    text = f"From: {sender}\nTo: inbox@example.com\nSubject: {subject}\n{headers}\n{body}\n"
+    return text.replace("\n", "\r\n").encode()
+
+
+@cache
+def samples(label, count, seed=0):
+    """Distinct sample messages of one label, with CRLF line ends. Another seed gives other messages."""
+    return sample_mail(label, count, seed)
+
+
+def open_engine(data, **settings):
+    """An engine on a store that is made if need be. Settings are written as `store__max_lessons=100`."""
+    overrides = {name.replace("__", "."): value for name, value in settings.items()}
+    return Engine(load_config(None, {"data": str(data), **overrides}), create=True, durable=False)
+
+
+def train(data, count=150):
+    """Teach a store, as the operator, enough sample mail to give firm verdicts on other `samples`."""
+    engine = open_engine(data)
+    labelled = [(read_sample(raw), label) for label in ("spam", "ham") for raw in samples(label, count)]
+    engine.learn(labelled, OPERATOR, "cli", batch=1)
+    engine.replayer.settle()
+    engine.close()
