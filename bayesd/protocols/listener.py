@@ -1,0 +1,165 @@
+"""What all mail listeners share: admission, deadlines for idle and slow clients, and a graceful stop.
+
+A connection has no timer of its own. It keeps a deadline, which costs one addition to move, and one sweep a
+listener looks for those that have passed.
+"""
+
+import asyncio
+import math
+import socket
+from collections.abc import Callable
+from time import monotonic
+from typing import Literal, Protocol, cast
+
+import uvloop
+
+from bayesd import metrics
+from bayesd.service.service import Service
+
+BACKLOG = 4096
+_SWEEP_SECONDS = 1.0
+_STOP_POLL_SECONDS = 0.02
+_GRACE_SECONDS = 1.0  # at a stop, a client that has only just connected gets this long to begin its transaction
+
+Reason = Literal["network", "connections", "idle", "slow", "stopping"]
+
+
+class Listener(Protocol):
+    async def stop(self) -> None:
+        """Stop accepting, close idle connections, and return when every transaction in progress has finished."""
+
+
+class Connection(asyncio.Protocol):
+    """One client. A protocol overrides `opened`, `data_received`, `closed` and `farewell`.
+
+    It calls `begin` and `end` around each transaction, `wait_for_client` whenever it is the client's turn, and
+    `hold` when it is ours. After `end` it should `dismiss("stopping")` if `acceptor.stopping`.
+    """
+
+    transport: asyncio.Transport
+
+    def __init__(self, acceptor: "Acceptor") -> None:
+        self.acceptor = acceptor
+        self.service = acceptor.service
+        self.limits = acceptor.service.config.limits
+        self.deadline = math.inf
+        self.transaction_deadline = math.inf
+        self._reserved = 0
+
+    def opened(self) -> None:
+        """The client has been admitted."""
+
+    def closed(self) -> None:
+        """An admitted client has gone."""
+
+    def farewell(self, reason: Reason) -> bytes:
+        """The protocol's last words to a client that is turned away."""
+        return b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        if not self.service.capacity.allows(transport.get_extra_info("peername")):
+            self.dismiss("network")
+        elif not self.service.capacity.connect():
+            self.dismiss("connections")
+        else:
+            self.acceptor.connections.add(self)
+            self.wait_for_client()
+            self.opened()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self in self.acceptor.connections:
+            self.acceptor.connections.remove(self)
+            self.service.capacity.disconnect()
+            self.release()
+            self.closed()
+
+    @property
+    def busy(self) -> bool:
+        return self.transaction_deadline != math.inf
+
+    def begin(self) -> None:
+        """A transaction starts: a stop waits for it, and the client has `message_seconds` for its part."""
+        self.transaction_deadline = monotonic() + self.limits.message_seconds
+
+    def end(self) -> None:
+        self.transaction_deadline = math.inf
+        self.release()
+
+    def wait_for_client(self) -> None:
+        self.deadline = min(monotonic() + self.limits.idle_seconds, self.transaction_deadline)
+
+    def hold(self) -> None:
+        """The client is waiting for us, so its time does not run out."""
+        self.deadline = math.inf
+
+    def reserve(self, size: int) -> bool:
+        """Ask to buffer more bytes. They are given back at `release`, at `end`, or when the client goes."""
+        granted = self.service.capacity.reserve(size)
+        if granted:
+            self._reserved += size
+        return granted
+
+    def release(self) -> None:
+        self.service.capacity.release(self._reserved)
+        self._reserved = 0
+
+    def dismiss(self, reason: Reason) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(self.farewell(reason))
+            self.close()
+
+    def close(self) -> None:
+        """Close once all is written. A client that does not read it is cut off by a later sweep."""
+        self.deadline = monotonic() + (_GRACE_SECONDS if self.acceptor.stopping else self.limits.idle_seconds)
+        self.transport.close()
+
+    def expire(self) -> None:
+        if self.transport.is_closing():
+            self.transport.abort()
+            return
+        reason: Reason = "slow" if self.deadline == self.transaction_deadline else "idle"
+        metrics.REFUSALS.labels(reason).inc()
+        self.dismiss(reason)
+        self.deadline = min(self.deadline, monotonic() + _GRACE_SECONDS)
+
+
+class Acceptor:
+    """The Listener of a mail protocol: `await Acceptor(service).start(sock, ConnectionClass)`."""
+
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.connections: set[Connection] = set()
+        self.stopping = False
+
+    async def start(self, sock: socket.socket, connect: Callable[["Acceptor"], Connection]) -> "Acceptor":
+        loop = asyncio.get_running_loop()
+        if sock.family == socket.AF_UNIX and isinstance(loop, uvloop.Loop):
+            # The socket's file must outlive this worker, since others listen on it.
+            self._server = await loop.create_unix_server(
+                lambda: connect(self), sock=sock, backlog=BACKLOG, cleanup_socket=False
+            )
+        else:
+            self._server = await loop.create_server(lambda: connect(self), sock=sock, backlog=BACKLOG)
+        self._sweeper = asyncio.create_task(self._sweep())
+        return self
+
+    async def stop(self) -> None:
+        self.stopping = True
+        self._server.close()
+        grace_ends = monotonic() + _GRACE_SECONDS
+        await asyncio.sleep(_STOP_POLL_SECONDS)  # a connection that was just accepted is not yet in the set
+        while self.connections:
+            if monotonic() > grace_ends:
+                for connection in [each for each in self.connections if not each.busy]:
+                    connection.dismiss("stopping")
+            await asyncio.sleep(_STOP_POLL_SECONDS)
+        self._sweeper.cancel()
+
+    async def _sweep(self) -> None:
+        limits = self.service.config.limits
+        while True:
+            await asyncio.sleep(min(_SWEEP_SECONDS, limits.idle_seconds / 4, limits.message_seconds / 4))
+            now = monotonic()
+            for connection in [each for each in self.connections if each.deadline < now]:
+                connection.expire()
