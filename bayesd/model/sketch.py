@@ -1,0 +1,133 @@
+"""The sketch: 64 bytes by which a message's near-copies, and a newsletter's later issues, are recognised.
+
+Sketches are stored, so they depend on the extract alone, and a change here makes users' remembered lessons match less.
+Two sketches are compared byte by byte. In a MinHash part, the share of equal bytes estimates the share of text that
+the two messages have in common. Any other part is a digest, equal or not, and all zeros when there is nothing to digest.
+"""
+
+import re
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesd.mail.extract import Extract
+
+SKETCH_SIZE = 64
+BODY = slice(0, 38)
+"""MinHash of the message's own words."""
+OPENING = slice(38, 50)
+"""MinHash of the first few of them."""
+SUBJECT_START = slice(50, 52)
+SUBJECT_END = slice(52, 54)
+VOICE = slice(54, 56)
+"""Whether it answers or quotes another message and, if it does, who wrote it."""
+NEWSLETTER = slice(56, 60)
+"""The sender and list of bulk mail that only its owner can post."""
+RELAYS = slice(60, 62)
+LINKED_SITE = slice(62, 64)
+
+_READ = 1200
+_SHINGLE = 8
+_OPENING_SHINGLES = 40
+_SUBJECT_LETTERS = 12
+_SHORT = 80
+_TINY = 24
+_LONGEST_FOOTER = 700
+
+_LOWER = bytes(range(256)).lower()
+_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
+_MIX = np.array(0x9E3779B97F4A7C15, "<u8")
+
+_LINK = re.compile(rb"://\S+")
+_TAG = re.compile(rb"\[[^]]*]")
+_ANSWER = re.compile(r"(?i) *(?:re|fwd?|aw|wg|sv|tr|rv|回复|答复|转发) ?(?::|：)".encode())
+_ADDRESS = re.compile(rb"[^\s<\"]+@[\w.-]+")
+_LIST = re.compile(rb"\nlist-id:(.*)")
+_RELAY = re.compile(rb"\.([\w-]+\.\w+) \[(?!127\.|10\.|192\.168\.)")
+_SITE = re.compile(rb"([\w-]+\.(?:\w{2,3}\.\w\w|\w+))(?:[/:?#\n]|$)")
+_ATTACHMENT = re.compile(rb"(?m)^(?!text/)\w+/(\S+ .*)")
+
+
+class _MinHash:
+    """One-permutation MinHash: the least hash in each of some equal ranges, an empty range borrowing from the next."""
+
+    def __init__(self, part: slice) -> None:
+        bins = part.stop - part.start
+        self._starts = (np.arange(bins) * (2**32 // bins)).astype("<u4")
+        # A factor for each range, so that ranges which borrow the same hash do not all agree by one accident.
+        self._factors = np.array([crc32(bytes([index])) | 1 for index in range(bins)], "<u4")
+
+    def __call__(self, hashes: NDArray[np.uint32]) -> bytes:
+        hashes = hashes.copy()
+        hashes.sort()
+        least = hashes.take(hashes.searchsorted(self._starts), mode="wrap")
+        return (least * self._factors).tobytes()[3::4]
+
+
+_body_hash, _opening_hash = _MinHash(BODY), _MinHash(OPENING)
+
+
+def sketch(extract: Extract) -> bytes:
+    headers, text = extract.headers, extract.text
+    subject = _TAG.sub(b"", extract.subject) if b"[" in extract.subject else extract.subject
+    answers, quotes = bool(_ANSWER.match(subject)), b" > " in text[:_READ]
+    is_reply = (answers and quotes) or b"in-reply-to:" in headers
+    subject = _letters(subject)
+    words = _own_words(extract, subject).ljust(_SHINGLE)
+    shingles: NDArray[np.uint64] = np.ndarray(len(words) - _SHINGLE + 1, "<u8", words, strides=1)
+    hashes = (shingles * _MIX).view("<u4")[1::2]
+    topic = b"" if is_reply else subject  # a whole thread shares its subject
+    site = _SITE.search(extract.links, 0, 100)
+    return b"".join(
+        (
+            _body_hash(hashes),
+            _opening_hash(hashes[:_OPENING_SHINGLES]),
+            _digest(topic[:_SUBJECT_LETTERS], 2),
+            _digest(topic[-_SUBJECT_LETTERS:], 2),
+            _digest(b"%d%d%b" % (answers, quotes, _address(extract) if is_reply else b""), 2),
+            _digest(b"" if is_reply else _newsletter(extract), 4),
+            _digest(b" ".join(sorted(set(_RELAY.findall(headers)))), 2),
+            _digest(site[1].lower() if site else b"", 2),
+        )
+    )
+
+
+def _own_words(extract: Extract, subject: bytes) -> bytes:
+    """The letters of the text, without what near-copies vary (links, numbers) and what strangers share (a footer)."""
+    text = extract.text
+    if len(text) < _READ + _LONGEST_FOOTER:
+        for rule in (b"____", b"----", b" -- "):
+            if (start := text.find(rule, max(len(text) - _LONGEST_FOOTER, 0))) >= 0:
+                text = text[:start]
+    words = _letters(_LINK.sub(b"", text[:_READ]))
+    if len(words) < _SHORT:
+        words = subject + words + _letters(b"".join(_ATTACHMENT.findall(extract.markup)))
+    if len(words) < _TINY:  # anyone may write "Hi" or "Thanks"
+        words += extract.sender
+    return words
+
+
+def _newsletter(extract: Extract) -> bytes:
+    headers = extract.headers
+    if b"list-post: <" in headers or b"mailing-list:" in headers:  # RFC 2369 section 3.4: others post here too
+        return b""
+    named = _LIST.search(b"\n" + headers)
+    is_bulk = (
+        named or b"list-unsubscribe:" in headers or b"precedence: bulk" in headers or b"nsubscribe" in extract.text
+    )
+    address = _address(extract) if is_bulk else b""
+    return address + named[1] if address and named else address
+
+
+def _address(extract: Extract) -> bytes:
+    """The last address in From, since the name before it may imitate one."""
+    return b"".join(_ADDRESS.findall(extract.sender)[-1:]).lower()
+
+
+def _letters(text: bytes) -> bytes:
+    return text.translate(_LOWER, _NOT_LETTERS)
+
+
+def _digest(value: bytes, size: int) -> bytes:
+    return crc32(value).to_bytes(4)[:size]
