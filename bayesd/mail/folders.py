@@ -1,0 +1,109 @@
+"""What a folder's name says about the mail in it, and what a move between two folders teaches."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+from bayesd.config import Folders
+from bayesd.verdict import Label
+
+Role = Literal["junk", "trash", "kept", "unclear"]
+"""Kept folders hold mail that their owner wants. Unclear ones, such as Drafts or Quarantine, prove nothing."""
+
+_JUNK = """
+    junk; junk e-mail; junk email; junk mail; junkmail; spam; spams; spambox; spam mail; bulk mail; spamverdacht;
+    junk-e-mail; unerwünscht; courrier indésirable; courriers indésirables; indésirables; éléments indésirables;
+    pourriel; pourriels; correo no deseado; no deseado; correo basura; correu brossa; posta indesiderata;
+    indesiderata; lixo eletrônico; lixo eletrónico; e-mail de lixo; ongewenste e-mail; ongewenst; skräppost;
+    søppelpost; uønsket; uønsket e-post; uønsket post; uønsket mail; roskaposti; rämpspost; wiadomości-śmieci;
+    niechciane; nevyžádaná pošta; nevyžiadaná pošta; levélszemét; e-mail nedorit; neželjena pošta; gereksiz;
+    gereksiz e-posta; önemsiz; istenmeyen; спам; нежелательная почта; небажана пошта; нежелана поща; ανεπιθύμητα;
+    ανεπιθύμητη αλληλογραφία; דואר זבל; البريد العشوائي; thư rác; 迷惑メール; 垃圾邮件; 垃圾郵件; 垃圾信件; 스팸; 스팸함;
+    스팸편지함; 정크 메일"""
+_TRASH = """
+    trash; bin; deleted; deleted items; deleted messages; wastebasket; recycle bin; expunged; papierkorb; gelöscht;
+    gelöschte elemente; gelöschte objekte; corbeille; éléments supprimés; papelera; elementos eliminados; paperera;
+    cestino; posta eliminata; lixeira; lixo; reciclagem; itens excluídos; itens eliminados; prullenbak; prullenmand;
+    verwijderde items; papperskorg; papperskorgen; borttaget; borttagna objekt; papirkurv; slettede elementer;
+    slettet post; roskakori; poistetut; prügikast; kosz; elementy usunięte; koš; kôš; odstraněná pošta; kuka; lomtár;
+    törölt elemek; coș de gunoi; elemente șterse; smeće; çöp kutusu; silinmiş öğeler; корзина; удаленные; удалённые;
+    кошик; видалені; кошче; κάδος απορριμμάτων; διαγραμμένα; אשפה; פריטים שנמחקו; المهملات; العناصر المحذوفة;
+    thùng rác; ゴミ箱; ごみ箱; 削除済みアイテム; 已删除; 已删除邮件; 废件箱; 垃圾桶; 刪除的郵件; 휴지통; 지운 편지함"""
+_NOT_MAIL_RECEIVED = """
+    drafts; draft; entwürfe; brouillons; borradores; bozze; rascunhos; concepten; utkast; kladder; luonnokset;
+    kopie robocze; wersje robocze; koncepty; piszkozatok; taslaklar; черновики; чернетки; 下書き; 草稿; 草稿箱;
+    임시보관함; templates; outbox; notes; calendar; contacts; tasks; journal; sync issues; virtual; shared; public;
+    other users; shared folders; public folders"""
+
+_ROOTS = {"inbox", "[gmail]", "[google mail]"}
+_SPECIAL_USE: dict[str, Role] = {  # RFC 6154 section 2; \All and \Flagged show other folders' messages
+    "\\junk": "junk",
+    "\\trash": "trash",
+    "\\drafts": "unclear",
+    "\\all": "unclear",
+    "\\flagged": "unclear",
+}
+_SUSPECT = re.compile("spam|junk|phish|quarant|virus|unsure|trash")
+_SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
+
+
+def decode_name(name: str) -> str:
+    """A folder's name without IMAP's modified UTF-7 (RFC 3501 section 5.1.3)."""
+    return _SHIFTED.sub(
+        lambda run: f"+{run[1].replace(',', '/')}-".encode().decode("utf-7", "replace") if run[1] else "&", name
+    )
+
+
+def judge_move(source: str | None, target: str, settings: Folders) -> Label | None:
+    """What a user says by moving a message. `source` is None if the client uploaded it with APPEND."""
+    from_junk = source is not None and _role(source, settings) == "junk"
+    if _role(target, settings) == "junk":
+        return None if from_junk else "spam"
+    # Mail that is thrown out, or sorted into something like Archive/Spam, is not being rescued.
+    is_discarded = _role(target, settings) == "trash" or not _DISCARDS.isdisjoint(_levels(target))
+    return "ham" if from_junk and not is_discarded else None
+
+
+def judge_folder(name: str, settings: Folders, flags: Iterable[str] = ()) -> Label | None:
+    """The label of the mail that lies in a folder, given its name and the flags that IMAP lists for it."""
+    marked = (_SPECIAL_USE[flag.lower()] for flag in flags if flag.lower() in _SPECIAL_USE)
+    role = next(marked, None) or _role(name, settings)
+    return "spam" if role == "junk" else "ham" if role == "kept" else None
+
+
+def _role(name: str, settings: Folders) -> Role:
+    levels = _levels(name)
+    if not levels:
+        return "kept"
+    if _lies_in(levels, settings.junk):
+        return "junk"
+    if _lies_in(levels, settings.trash):
+        return "trash"
+    if levels[0] in _ROLES:
+        return _ROLES[levels[0]]
+    is_suspect = any(level in _DISCARDS or _SUSPECT.search(level) for level in levels)
+    return "unclear" if is_suspect else "kept"
+
+
+def _lies_in(levels: list[str], folders: Iterable[str]) -> bool:
+    return any(folder and levels[: len(folder)] == folder for folder in map(_levels, folders))
+
+
+def _levels(name: str) -> list[str]:
+    """The levels of a folder's path below the inbox, whichever separator the server uses."""
+    levels = [level for level in map(_fold, re.split(r"[./\\]", decode_name(name))) if level]
+    while levels and levels[0] in _ROOTS:
+        del levels[0]
+    return levels
+
+
+def _fold(level: str) -> str:
+    """One spelling for all letter cases, accents and ways to join words."""
+    letters = unicodedata.normalize("NFKD", level.casefold())
+    return " ".join(re.sub("[\u0300-\u036f]", "", letters).replace("-", " ").replace("_", " ").split())
+
+
+_NAMES: dict[Role, str] = {"junk": _JUNK, "trash": _TRASH, "unclear": _NOT_MAIL_RECEIVED}
+_ROLES = {_fold(name): role for role, names in _NAMES.items() for name in names.split(";")}
+_DISCARDS = {name for name, role in _ROLES.items() if role != "unclear"}

@@ -1,0 +1,105 @@
+"""Finding what a report by mail is about. The report's own words and headers are never what is learned."""
+
+import html
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from bayesd.errors import InputError
+from bayesd.mail.charsets import to_utf8
+from bayesd.mail.mime import Part, header_field, read_message
+from bayesd.verdict import Label
+
+MAX_MESSAGES = 200
+"""How many messages one report may hold."""
+_MAX_TEXT = 256 * 1024
+_MAX_TEXT_PARTS = 8
+
+_MESSAGE_TYPES = ("message/rfc822", "message/global")
+_HEADER_TYPES = ("text/rfc822-headers", "message/rfc822-headers", "message/global-headers", "text/rfc822-header")
+_FEEDBACK_TYPES: dict[bytes, Label] = {b"abuse": "spam", b"fraud": "spam", b"virus": "spam", b"not-spam": "ham"}
+_RESENT = (b"resent-from", b"resent-to", b"resent-date", b"resent-message-id")
+
+_TAG = re.compile(r"<[^<>]*>")
+_FILLER = re.compile(r"[\s>|*]+")  # what quoting, wrapping and bold type put into a header
+_OUR_ID = re.compile(r"x-bayesd:?[a-z]{3,8};[a-z0-9.=;]{0,60}?id=([0-7][0-9a-f]{47})")
+
+
+class Reported(NamedTuple):
+    """A whole message, or only the id from our header. A whole message's own id is left for the reader to find."""
+
+    message: bytes | None
+    receipt_id: str | None
+    claim: Label | None = None
+    """What an ARF report's Feedback-Type calls the message."""
+
+
+def unwrap(report: bytes) -> list[Reported]:
+    """The messages that a report is about, or none. Raises InputError if there are too many."""
+    wrapper = read_message(report)
+    if _is_redirected(wrapper):
+        return [Reported(report, None)]
+    parts = list(wrapper.leaves())
+    found = list(islice(_attached(parts), MAX_MESSAGES + 1))
+    if len(found) > MAX_MESSAGES:
+        raise InputError(f"a report may hold at most {MAX_MESSAGES} messages; send them in several reports")
+    if found and wrapper.content_type == "multipart/report":
+        claim = _claim(parts)
+        return [reported._replace(claim=claim) for reported in found]
+    # An inline forward keeps the attachments of the forwarded message, and those are not what is being reported.
+    quoted_id = _first_id([part for part in parts if _is_text(part)])
+    if quoted_id and not any(quoted_id in (each.receipt_id, _own_id(each.message)) for each in found):
+        return [Reported(None, quoted_id)]
+    return found
+
+
+def _is_redirected(wrapper: Part) -> bool:
+    """Whether the report is the message itself, sent on as it was (RFC 5322 section 3.6.6)."""
+    return any(map(wrapper.field, _RESENT))
+
+
+def _attached(parts: list[Part]) -> Iterator[Reported]:
+    for part in parts:
+        if part.content_type in _HEADER_TYPES:
+            if receipt_id := _first_id([part]):
+                yield Reported(None, receipt_id)
+        elif _is_message(part) and read_message(message := part.body()).fields:
+            yield Reported(message, None)
+
+
+def _is_message(part: Part) -> bool:
+    return part.content_type in _MESSAGE_TYPES or part.filename.lower().endswith(".eml")
+
+
+def _is_text(part: Part) -> bool:
+    return part.content_type in ("text/plain", "text/html") and not _is_message(part)
+
+
+def _claim(parts: list[Part]) -> Label | None:
+    """RFC 5965 section 3.1, and RFC 6430 for not-spam."""
+    for part in parts:
+        if part.content_type == "message/feedback-report":
+            kind = header_field(part.body(_MAX_TEXT), "feedback-type") or b""
+            return _FEEDBACK_TYPES.get(kind.lower())
+    return None
+
+
+def _first_id(parts: list[Part]) -> str | None:
+    """The id in the first copy of our header that the texts show. A later one was written by the message's sender."""
+    for part in parts[:_MAX_TEXT_PARTS]:
+        text = to_utf8(part.body(_MAX_TEXT), part.charset).decode()
+        if part.content_type == "text/html":
+            text = html.unescape(_TAG.sub("", text).replace("&#160;", " ").replace("&#", "#"))
+        if receipt_id := _id_in(text):
+            return receipt_id
+    return None
+
+
+def _own_id(message: bytes | None) -> str | None:
+    return _id_in(read_message(message).headers.decode(errors="replace")) if message else None
+
+
+def _id_in(text: str) -> str | None:
+    found = _OUR_ID.search(_FILLER.sub("", text).lower())
+    return found[1] if found else None
