@@ -39,10 +39,10 @@ def compose(kind: dict[str, Any], chance: random.Random) -> bytes:
     subject = _fill(kind["subject"], chance)
     date = format_datetime(_FIRST_DAY + timedelta(seconds=chance.randrange(60 * 86400)))
     fields = [
-        f"Received: from mail.{domain} (mail.{domain} [{_fill(kind.get('network', '{$network}'), chance)}])\n"
+        f"Received: from mail.{domain} (mail.{domain} [{_fill(kind.get('network', '{@network}'), chance)}])\n"
         f"\tby mx.example.com with ESMTP id {chance.getrandbits(40):010X}; {date}",
         f"From: {sender}",
-        f"To: {_fill('{$recipient}', chance)}",
+        f"To: {_fill('{@recipient}', chance)}",
         f"Subject: {subject if subject.isascii() else Header(subject, 'utf-8').encode()}",
         f"Date: {date}",
         f"Message-ID: <{chance.getrandbits(80):020x}@{domain}>",
@@ -50,7 +50,7 @@ def compose(kind: dict[str, Any], chance: random.Random) -> bytes:
         "MIME-Version: 1.0",
     ]
     lines = [line for line in _fill(kind["body"], chance).splitlines() if line]
-    lines.append(f"{_fill('{$reference}', chance)} {chance.getrandbits(40):010X}")
+    lines.append(f"{_fill('{@reference}', chance)} {chance.getrandbits(40):010X}")
     content = _content(lines, _fill(kind.get("format", "{plain|html|both}"), chance), chance)
     return "\n".join([*fields, content]).replace("\n", "\r\n").encode()
 
@@ -61,10 +61,10 @@ def _texts() -> dict[str, Any]:
 
 
 def _fill(template: str, chance: random.Random) -> str:
-    """Settle each {one|other}, {1..9} and {$name}, innermost first."""
+    """Settle each {one|other}, {1..9} and {@name}, innermost first."""
 
     def settle(choice: re.Match[str]) -> str:
-        if choice[1].startswith("$"):
+        if choice[1].startswith("@"):
             return str(_texts()["words"][choice[1][1:]])
         if numbers := re.fullmatch(r"(\d+)\.\.(\d+)", choice[1]):
             return str(chance.randint(int(numbers[1]), int(numbers[2])))
@@ -80,7 +80,7 @@ def _content(paragraphs: list[str], form: str, chance: random.Random) -> str:
     if form == "plain":
         return _part("text/plain", text, chance)
     markup = "\n".join(_LINK.sub(r'<a href="\g<0>">\g<0></a>', f"<p>{html.escape(each)} </p>") for each in paragraphs)
-    page = _part("text/html", f'<html><body style="{_fill("{$style}", chance)}">\n{markup}\n</body></html>', chance)
+    page = _part("text/html", f'<html><body style="{_fill("{@style}", chance)}">\n{markup}\n</body></html>', chance)
     if form == "html":
         return page
     boundary = f"=_{chance.getrandbits(64):016x}"

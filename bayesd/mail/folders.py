@@ -19,8 +19,8 @@ _JUNK = """
     søppelpost; uønsket; uønsket e-post; uønsket post; uønsket mail; roskaposti; rämpspost; wiadomości-śmieci;
     niechciane; nevyžádaná pošta; nevyžiadaná pošta; levélszemét; e-mail nedorit; neželjena pošta; gereksiz;
     gereksiz e-posta; önemsiz; istenmeyen; спам; нежелательная почта; небажана пошта; нежелана поща; ανεπιθύμητα;
-    ανεπιθύμητη αλληλογραφία; דואר זבל; البريد العشوائي; thư rác; 迷惑メール; 垃圾邮件; 垃圾郵件; 垃圾信件; 스팸; 스팸함;
-    스팸편지함; 정크 메일"""
+    ανεπιθύμητη αλληλογραφία; דואר זבל; البريد العشوائي; thư rác; 迷惑メール; 垃圾邮件; 垃圾郵件; 垃圾信件; 스팸;
+    스팸함; 스팸편지함; 정크 메일"""
 _TRASH = """
     trash; bin; deleted; deleted items; deleted messages; wastebasket; recycle bin; expunged; papierkorb; gelöscht;
     gelöschte elemente; gelöschte objekte; corbeille; éléments supprimés; papelera; elementos eliminados; paperera;

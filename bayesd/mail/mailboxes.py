@@ -4,7 +4,8 @@ Listing says where each message is, and reading is left to whoever gets the item
 A fault in one file does not stop the listing: it becomes an item whose `read` names the fault.
 """
 
-# ruff: noqa: PTH - pathlib would cost more than reading the message does
+# pathlib would cost more than reading the message does.
+# ruff: noqa: PTH
 import os
 import re
 import stat
