@@ -2,7 +2,7 @@
 
 Sketches are stored, so they depend on the extract alone, and a change here makes users' remembered lessons match less.
 Two sketches are compared byte by byte. In a MinHash part, the share of equal bytes estimates the share of text that
-the two messages have in common. Any other part is a digest, equal or not, and all zeros when there is nothing to digest.
+the two messages have in common. Any other part is a digest, and all zeros when there is nothing to digest.
 """
 
 import re
@@ -27,7 +27,7 @@ NEWSLETTER = slice(56, 60)
 RELAYS = slice(60, 62)
 LINKED_SITE = slice(62, 64)
 
-_READ = 1200
+_READ = 700
 _SHINGLE = 8
 _OPENING_SHINGLES = 40
 _SUBJECT_LETTERS = 12
@@ -43,7 +43,7 @@ _LINK = re.compile(rb"://\S+")
 _TAG = re.compile(rb"\[[^]]*]")
 _ANSWER = re.compile(r"(?i) *(?:re|fwd?|aw|wg|sv|tr|rv|回复|答复|转发) ?(?::|：)".encode())
 _ADDRESS = re.compile(rb"[^\s<\"]+@[\w.-]+")
-_LIST = re.compile(rb"\nlist-id:(.*)")
+_LIST_FIELD = re.compile(rb"\nlist-(id|post|unsubscribe):(.*)")
 _RELAY = re.compile(rb"\.([\w-]+\.\w+) \[(?!127\.|10\.|192\.168\.)")
 _SITE = re.compile(rb"([\w-]+\.(?:\w{2,3}\.\w\w|\w+))(?:[/:?#\n]|$)")
 _ATTACHMENT = re.compile(rb"(?m)^(?!text/)\w+/(\S+ .*)")
@@ -71,13 +71,14 @@ _body_hash, _opening_hash = _MinHash(BODY), _MinHash(OPENING)
 def sketch(extract: Extract) -> bytes:
     headers, text = extract.headers, extract.text
     subject = _TAG.sub(b"", extract.subject) if b"[" in extract.subject else extract.subject
-    answers, quotes = bool(_ANSWER.match(subject)), b" > " in text[:_READ]
+    answers, quotes = bool(_ANSWER.match(subject)), b">" in text and b" > " in text[:_READ]
     is_reply = (answers and quotes) or b"in-reply-to:" in headers
     subject = _letters(subject)
     words = _own_words(extract, subject).ljust(_SHINGLE)
     shingles: NDArray[np.uint64] = np.ndarray(len(words) - _SHINGLE + 1, "<u8", words, strides=1)
     hashes = (shingles * _MIX).view("<u4")[1::2]
     topic = b"" if is_reply else subject  # a whole thread shares its subject
+    relays = _RELAY.findall(headers, headers.find(b"received:"))
     site = _SITE.search(extract.links, 0, 100)
     return b"".join(
         (
@@ -87,7 +88,7 @@ def sketch(extract: Extract) -> bytes:
             _digest(topic[-_SUBJECT_LETTERS:], 2),
             _digest(b"%d%d%b" % (answers, quotes, _address(extract) if is_reply else b""), 2),
             _digest(b"" if is_reply else _newsletter(extract), 4),
-            _digest(b" ".join(sorted(set(_RELAY.findall(headers)))), 2),
+            _digest(b" ".join(sorted(set(relays))), 2),
             _digest(site[1].lower() if site else b"", 2),
         )
     )
@@ -109,15 +110,17 @@ def _own_words(extract: Extract, subject: bytes) -> bytes:
 
 
 def _newsletter(extract: Extract) -> bytes:
-    headers = extract.headers
-    if b"list-post: <" in headers or b"mailing-list:" in headers:  # RFC 2369 section 3.4: others post here too
+    fields: dict[bytes, bytes] = dict(_LIST_FIELD.findall(b"\n" + extract.headers))
+    if (
+        not fields
+        and b"precedence: bulk" not in extract.headers
+        and b"nsubscribe" not in extract.text[-_LONGEST_FOOTER:]
+    ):
         return b""
-    named = _LIST.search(b"\n" + headers)
-    is_bulk = (
-        named or b"list-unsubscribe:" in headers or b"precedence: bulk" in headers or b"nsubscribe" in extract.text
-    )
-    address = _address(extract) if is_bulk else b""
-    return address + named[1] if address and named else address
+    if b"<" in fields.get(b"post", b"") or b"mailing-list:" in extract.headers:  # others post too: RFC 2369 section 3.4
+        return b""
+    address = _address(extract)
+    return address and address + fields.get(b"id", b"")
 
 
 def _address(extract: Extract) -> bytes:
