@@ -1,0 +1,145 @@
+"""A private Postfix on loopback. It needs root, uses no DNS, and can only connect from and to 127.0.0.1."""
+
+import os
+import re
+import shutil
+import smtplib
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support.daemon import free_port, wait_for
+
+SHIPPED = Path(__file__).parents[2] / "config" / "postfix"
+_POSTCONF = "/usr/sbin/postconf"
+_QUEUES = ("incoming", "active", "deferred", "hold")
+_FOLDERS = (*_QUEUES, "bounce", "corrupt", "defer", "flush", "maildrop", "private", "public", "saved", "trace")
+
+_MAIN = """
+compatibility_level = 3.6
+queue_directory = {folder}/queue
+data_directory = {folder}/data
+maillog_file = {folder}/log
+maillog_file_prefixes = {folder}
+myhostname = mail.example.com
+mydestination =
+mynetworks = 127.0.0.0/8
+inet_interfaces = 127.0.0.1
+inet_protocols = ipv4
+alias_maps =
+alias_database =
+local_header_rewrite_clients =
+default_transport = {transport}
+relay_transport = {transport}
+local_transport = {transport}
+smtpd_peername_lookup = no
+smtp_dns_support_level = disabled
+lmtp_dns_support_level = disabled
+smtp_bind_address = 127.0.0.1
+lmtp_bind_address = 127.0.0.1
+in_flow_delay = 0
+"""
+_MASTER = """
+127.0.0.1:{port} inet n - n - - smtpd
+{smtpd_options}
+cleanup  unix n - n - 0 cleanup
+qmgr     unix n - n 300 1 qmgr
+tlsmgr   unix - - n 1000? 1 tlsmgr
+rewrite  unix - - n - - trivial-rewrite
+bounce   unix - - n - 0 bounce
+defer    unix - - n - 0 bounce
+trace    unix - - n - 0 bounce
+flush    unix n - n 1000? 0 flush
+proxymap unix - - n - - proxymap
+smtp     unix - - n - - smtp
+lmtp     unix - - n - - lmtp
+showq    unix n - n - - showq
+error    unix - - n - - error
+retry    unix - - n - - error
+discard  unix - - n - - discard
+anvil    unix - - n - 1 anvil
+scache   unix - - n - 1 scache
+postlog  unix-dgram n - n - 1 postlogd
+"""
+
+
+def shipped(recipe, ports):
+    """The `main` and `master` arguments for a folder of config/postfix, with ports moved: {10025: 41234}.
+
+    The services `smtp` and `submission` count as ports 25 and 587, and move to loopback.
+    """
+    lines = {}
+    for name in ("main", "master"):
+        file = SHIPPED / recipe / f"{name}.cf"
+        text = file.read_text() if file.exists() else ""
+        for service, port in (("smtp", 25), ("submission", 587)):
+            text = re.sub(rf"(?m)^{service}(?= +inet)", f"127.0.0.1:{port}", text)
+        lines[name] = re.sub(r"(127\.0\.0\.1\]?:)(\d+)", lambda found: f"{found[1]}{ports[int(found[2])]}", text)
+    return lines
+
+
+class Postfix:
+    """Use it in a `with`. It takes any mail at `address`.
+
+    `main` and `master` are further lines of main.cf and master.cf, and `smtpd_options` are `name=value` settings
+    of the listener at `address` alone. Mail that `main` routes nowhere else goes by SMTP to the loopback port
+    `relay_port`, or stays in the queue if there is none.
+    """
+
+    def __init__(self, main="", master="", relay_port=None, smtpd_options=()):
+        self.address = ("127.0.0.1", free_port())
+        self._main, self._master, self._smtpd_options = main, master, smtpd_options
+        self._transport = f"smtp:[127.0.0.1]:{relay_port}" if relay_port else "retry:no route in this test"
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="bayesd-postfix-"))  # pytest's folders are closed to its user
+        self.folder.chmod(0o755)
+        (self.folder / "queue" / "pid").mkdir(parents=True)
+        for path in [self.folder / "data", *(self.folder / "queue" / name for name in _FOLDERS)]:
+            path.mkdir(mode=0o700)
+            shutil.chown(path, "postfix")
+        (self.folder / "log").touch()
+        options = "\n".join(f"  -o {{ {option} }}" for option in self._smtpd_options)
+        self._write("main.cf", _MAIN.format(folder=self.folder, transport=self._transport) + self._main)
+        self._write("master.cf", _MASTER.format(port=self.address[1], smtpd_options=options) + self._master)
+        master = Path(self.setting("daemon_directory")) / "master"
+        self.process = subprocess.Popen([master, "-c", self.folder], start_new_session=True)
+        try:
+            wait_for(lambda: "daemon started" in self.log or self.process.poll() is not None)
+            assert self.process.poll() is None, self.log
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        print(self.log)  # pytest shows it if the test fails
+        self.process.terminate()  # the master passes the signal on to its own process group
+        self.process.wait(30)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text(errors="replace")
+
+    def setting(self, name):
+        command = [_POSTCONF, "-c", self.folder, "-h", name]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    def send(self, message, sender="office@example.org", recipients=("inbox@example.com",), **options):
+        """Hand over a message, and return the recipients that were refused."""
+        with smtplib.SMTP(*self.address, local_hostname="client.example.org", timeout=60) as client:
+            return client.sendmail(sender, list(recipients), message, **options)
+
+    def queued(self):
+        """How many messages are in the queue."""
+        return sum(len(files) for name in _QUEUES for _, _, files in os.walk(self.folder / "queue" / name))
+
+    def flush(self):
+        """Try deferred mail again now."""
+        subprocess.run(["/usr/sbin/postqueue", "-c", self.folder, "-f"], check=True)
+
+    def _write(self, name, text):
+        file = self.folder / name
+        file.write_text(text + "\n")
+        os.utime(file, (0, 0))  # Postfix waits for a file that has only just changed to cool down
