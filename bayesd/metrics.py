@@ -3,7 +3,13 @@
 The daemon sets PROMETHEUS_MULTIPROC_DIR before this module is imported, so that a scrape sums all processes.
 """
 
+from itertools import product
+from typing import get_args
+
 from prometheus_client import Counter, Histogram
+
+from bayesd.config import OFF, Config
+from bayesd.verdict import Verdict
 
 _LATENCIES = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10)
 
@@ -12,9 +18,28 @@ PROBABILITY = Histogram(
     "bayesd_spam_probability", "Spam probability of scanned messages.", buckets=(0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
 )
 SCAN_SECONDS = Histogram("bayesd_scan_duration_seconds", "Time to read and score a message.", buckets=_LATENCIES)
-RELAY_SECONDS = Histogram("bayesd_relay_duration_seconds", "Time for the next hop to take a message.", buckets=_LATENCIES)
+RELAY_SECONDS = Histogram(
+    "bayesd_relay_duration_seconds", "Time for the next hop to take a message.", buckets=_LATENCIES
+)
 NEXT_HOP_FAULTS = Counter("bayesd_next_hop_faults", "Times that the next hop was down, silent or hung up.")
 REFUSALS = Counter("bayesd_refusals", "Clients and messages turned away by a limit.", ["limit"])
 FEEDBACK = Counter("bayesd_feedback", "Reports received by the daemon.", ["label", "route", "outcome"])
 REPORTED_ERRORS = Counter("bayesd_reported_errors", "Verdicts that a report contradicted.", ["kind"])
 STORE_FAULTS = Counter("bayesd_store_faults", "Writes to the store that failed.")
+
+
+def start_series(config: Config) -> None:
+    """Show series at 0 from the start: Prometheus cannot see the increase that brings a series into being."""
+    listeners = ((config.proxy.protocol, config.proxy), ("milter", config.milter), ("spamd", config.spamd))
+    protocols = [name for name, settings in listeners if settings.listen != OFF]
+    for verdict, protocol in product(get_args(Verdict), protocols):
+        MESSAGES.labels(verdict, protocol)
+    routes = ["mail", "imap", "api", "dashboard", *{"milter", "spamd"}.intersection(protocols)]
+    changes = {"spam": ["learned", "moved"], "ham": ["learned", "moved"], "forget": ["forgotten"]}
+    for label, route in product(changes, routes):
+        for outcome in [*changes[label], "unchanged", "refused", "failed"]:
+            FEEDBACK.labels(label, route, outcome)
+    for kind in ("false_positive", "miss"):
+        REPORTED_ERRORS.labels(kind)
+    for limit in ("network", "connections", "buffered", "size", "idle", "slow"):
+        REFUSALS.labels(limit)

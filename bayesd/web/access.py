@@ -1,0 +1,94 @@
+"""Who may use the API and the dashboard. Nothing is kept in a worker, so any worker honours any login."""
+
+import hmac
+import ipaddress
+import time
+from functools import lru_cache
+
+from aiohttp import web
+
+from bayesd.config import Config
+from bayesd.web.replies import Refusal
+
+SESSION_SECONDS = 7 * 86400
+
+
+class Access:
+    def __init__(self, config: Config, token: str) -> None:
+        self._token = token.encode()
+        names = ("localhost", config.hostname, config.http.listen, *config.http.hosts)
+        self._names = {_host_name(name) for name in names}
+        self._is_ours = lru_cache(64)(self._names_us)
+        # Browsers share cookies between ports, so two daemons on one host need two names.
+        self._cookie = f"bayesd-{self._sign('cookie')[:8]}"
+
+    def check_host(self, request: web.Request) -> None:
+        """Against DNS rebinding: a page whose name has been pointed at us still sends that name."""
+        host = request.headers.get("Host", "localhost")
+        if not self._is_ours(host):
+            raise Refusal(
+                403, f"{_host_name(host)[:100]!r} is not a name of this server; add it to http.hosts if it is"
+            )
+
+    def check_origin(self, request: web.Request) -> None:
+        """Against cross-site requests. SameSite alone would let in pages on other ports and sibling domains."""
+        site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+        if site is not None:
+            is_foreign = site not in ("same-origin", "none")
+        else:  # browsers send Sec-Fetch-Site only over HTTPS and to localhost
+            is_foreign = origin is not None and origin.partition("://")[2] != request.host
+        if is_foreign:
+            raise Refusal(403, "requests from other web sites are refused")
+
+    def check_caller(self, request: web.Request) -> None:
+        if not self.knows(request):
+            raise Refusal(401, "send `Authorization: Bearer TOKEN`, with the file `token` of the data folder as TOKEN")
+
+    def knows(self, request: web.Request) -> bool:
+        credentials = request.headers.get("Authorization")
+        if credentials is not None:
+            scheme, _, token = credentials.partition(" ")
+            if scheme.lower() == "bearer":
+                return _same(token.strip(), self._token)
+        ends, _, signature = request.cookies.get(self._cookie, "").partition(".")
+        return _same(signature, self._sign(f"session {ends}").encode()) and int(ends) > time.time()
+
+    def log_in(self, request: web.Request, response: web.Response) -> None:
+        """The cookie holds a signed time, not the token, and a new token ends every session."""
+        ends = int(time.time()) + SESSION_SECONDS
+        response.set_cookie(
+            self._cookie,
+            f"{ends}.{self._sign(f'session {ends}')}",
+            max_age=SESSION_SECONDS,
+            httponly=True,
+            samesite="Strict",
+            secure=request.headers.get("Origin", "").startswith("https:"),
+        )
+
+    def log_out(self, response: web.Response) -> None:
+        response.del_cookie(self._cookie)
+
+    def _sign(self, text: str) -> str:
+        return hmac.digest(self._token, text.encode(errors="replace"), "sha256").hex()
+
+    def _names_us(self, host: str) -> bool:
+        name = _host_name(host)
+        try:
+            ipaddress.ip_address(name)  # an address cannot be rebound
+        except ValueError:
+            return name in self._names
+        return True
+
+
+def has_token(request: web.Request) -> bool:
+    """Whether a caller that was let in is a program with the token, not a browser with a session."""
+    return request.headers.get("Authorization", "")[:6].lower() == "bearer"
+
+
+def _same(given: str, expected: bytes) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected)
+
+
+def _host_name(host: str) -> str:
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return name.lower().removesuffix(".")

@@ -1,0 +1,108 @@
+"""Scoring and teaching over HTTP. openapi.json describes every route."""
+
+from typing import Annotated
+
+import msgspec
+from aiohttp import web
+
+from bayesd.engine.explain import explain
+from bayesd.engine.status import status
+from bayesd.errors import InputError
+from bayesd.mail.extract import Extract, extract
+from bayesd.mail.folders import judge_move
+from bayesd.service.service import Service
+from bayesd.store.records import Route, unpack_extract
+from bayesd.verdict import Label
+from bayesd.web.access import has_token
+from bayesd.web.parameters import Parameters, from_request
+from bayesd.web.replies import describe_score, reply
+
+Text = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
+
+
+class Question(Parameters, kw_only=True):
+    message: bytes | None = None
+    id: Text | None = None
+    user: Text | None = None
+
+    def __post_init__(self) -> None:
+        if self.id is None and (not self.message or self.message.isspace()):
+            raise ValueError("the message is empty: send it as the body, or give its `id`")
+
+
+class Report(Question, kw_only=True):
+    label: Label
+
+
+class Move(Question, kw_only=True):
+    source: str | None = msgspec.field(default=None, name="from")
+    target: Text = msgspec.field(name="to")
+
+
+class Api:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._engine = service.engine
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/status", self.status),
+            web.post("/api/score", self.score),
+            web.post("/api/explain", self.explain),
+            web.post("/api/learn", self.learn),
+            web.post("/api/forget", self.forget),
+            web.post("/api/move", self.move),
+        ]
+
+    async def status(self, request: web.Request) -> web.Response:
+        return reply(status(self._engine))
+
+    async def score(self, request: web.Request) -> web.Response:
+        reading, user = await self._read_question(request)
+        return reply(describe_score(self._engine.score([reading], [user])[0][0]))
+
+    async def explain(self, request: web.Request) -> web.Response:
+        reading, user = await self._read_question(request)
+        explanation = explain(self._engine, reading, user)
+        fields = msgspec.structs.asdict(reading).items()
+        return reply(
+            {
+                **describe_score(explanation.score),
+                "evidence": explanation.evidence,
+                "rest": [{"name": name, "weight": weight} for name, weight in explanation.rest],
+                "extract": {name: text.decode(errors="replace") for name, text in fields if isinstance(text, bytes)},
+            }
+        )
+
+    async def learn(self, request: web.Request) -> web.Response:
+        report = await from_request(request, Report, self._service)
+        return await self._teach(report.label, report, _route(request))
+
+    async def forget(self, request: web.Request) -> web.Response:
+        return await self._teach(None, await from_request(request, Question, self._service), _route(request))
+
+    async def move(self, request: web.Request) -> web.Response:
+        move = await from_request(request, Move, self._service)
+        label = judge_move(move.source or None, move.target, self._service.config.folders)
+        if label is None:
+            return reply({"outcome": "ignored", "label": None})
+        return await self._teach(label, move, "imap")
+
+    async def _read_question(self, request: web.Request) -> tuple[Extract, str]:
+        question = await from_request(request, Question, self._service)
+        user = self._engine.users.name(question.user)
+        if question.message and not question.message.isspace():
+            return await self._service.read(extract, question.message), user
+        stored = await self._service.receipt(question.id or "")
+        if stored is None:
+            raise InputError("no message is known by that id; it may have expired, so send the whole message")
+        return unpack_extract(stored[1].packed_extract), user
+
+    async def _teach(self, label: Label | None, about: Question, route: Route) -> web.Response:
+        taught = await self._service.teach(label, about.user, route, about.message, about.id)
+        before, after = describe_score(taught.before), describe_score(taught.after)
+        return reply({"outcome": taught.outcome, "label": label, **after, "before": before, "after": after})
+
+
+def _route(request: web.Request) -> Route:
+    return "api" if has_token(request) else "dashboard"

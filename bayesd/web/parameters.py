@@ -1,0 +1,78 @@
+"""A request's parameters, from its query and its body, checked against a Struct."""
+
+import codecs
+import re
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+from aiohttp import web
+
+from bayesd.errors import InputError
+from bayesd.service.service import Service
+from bayesd.web.connection import HttpConnection
+from bayesd.web.replies import Refusal
+
+
+class Parameters(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """Unknown names are refused: with `user` misspelt, a report would count as the operator's word."""
+
+
+P = TypeVar("P", bound=Parameters)
+
+
+def from_query(request: web.Request, shape: type[P]) -> P:
+    return _convert(_query(request), shape)
+
+
+async def from_request(request: web.Request, shape: type[P], service: Service) -> P:
+    """A JSON body holds parameters, as the query does. A body of any other type is the parameter `message`."""
+    kind = request.headers.get("Content-Type", "").lower()
+    if kind.startswith("multipart/form-data") or request.headers.get("Content-Encoding", "identity") != "identity":
+        raise Refusal(415, "send the message itself as the body, not compressed or in a form: curl --data-binary @FILE")
+    fields = _query(request)
+    body = await HttpConnection.of(request).read_body(request)
+    if kind.startswith("application/json"):
+        return await service.read(partial(_with_json, fields, shape), body)
+    if body.startswith(b"{"):
+        raise InputError("the body looks like JSON: send it with Content-Type: application/json")
+    if body:
+        _merge(fields, {"message": body})
+    return _convert(fields, shape)
+
+
+def _query(request: web.Request) -> dict[str, Any]:
+    fields = dict(request.query)
+    if len(fields) < len(request.query):
+        raise InputError("a parameter is given twice")
+    return fields
+
+
+def _with_json(fields: dict[str, Any], shape: type[P], body: bytes) -> P:
+    try:
+        # Values stay undecoded until their names are known, so that a huge nest of lists costs no memory.
+        given = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
+        _merge(fields, {name: msgspec.json.decode(value, type=str | list[str] | None) for name, value in given.items()})
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"the body is not a JSON object of parameters: {error}") from None
+    return _convert(fields, shape)
+
+
+def _merge(fields: dict[str, Any], more: dict[str, Any]) -> None:
+    for name, value in more.items():
+        if fields.setdefault(name, value) != value:
+            raise InputError(f"`{name}` is in both the query and the body")
+
+
+def _convert(fields: dict[str, Any], shape: type[P]) -> P:
+    if isinstance(message := fields.get("message"), str):
+        fields["message"] = message.encode()
+    try:
+        return msgspec.convert(fields, shape, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, name = str(error).partition(" - at `$.")
+        problem = re.sub(r"^Object (?:contains )?(.*) field", r"\1 parameter", problem)
+        problem = problem.replace("Invalid enum value", "cannot be").replace(
+            "Expected `str` of length >= 1", "is empty"
+        )
+        raise InputError((f"`{name} {problem}" if name else problem)[:200]) from None
