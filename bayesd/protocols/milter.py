@@ -1,0 +1,158 @@
+"""The milter listener, for Postfix and Sendmail: one connection for each of their SMTP sessions."""
+
+import asyncio
+import logging
+import socket
+from time import monotonic
+
+from bayesd import metrics
+from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.stamp import header_fields, own_names
+from bayesd.protocols.listener import Acceptor, Connection, Listener, Reason
+from bayesd.protocols.milter_codec import TOO_BIG, Mail, Quit, Session, refusal
+from bayesd.protocols.milter_outgoing import Outgoing
+from bayesd.service.service import Service
+
+log = logging.getLogger(__name__)
+
+_SPAM = "550 5.7.1 The message was judged to be spam"
+_FAULT = "451 4.3.0 The spam filter could not judge the message; try again later"
+_FULL = "452 4.3.1 The spam filter is busy; try again later"
+_TOO_BIG = refusal(TOO_BIG)
+# Postfix keeps MAIL and RCPT to itself until DATA, so at a stop a new connection may be further on than it seems.
+_FIRST_MESSAGE_SECONDS = 5.0
+
+
+async def serve(sock: socket.socket, service: Service) -> Listener:
+    acceptor = _MilterAcceptor(service)
+    return await acceptor.start(sock, lambda _: _MilterConnection(acceptor))
+
+
+class _MilterAcceptor(Acceptor):
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self.outgoing = Outgoing(service)
+
+    async def stop(self) -> None:
+        await super().stop()
+        await self.outgoing.drain()
+
+
+class _MilterConnection(Connection):
+    def __init__(self, acceptor: _MilterAcceptor) -> None:
+        super().__init__(acceptor)
+        self._outgoing = acceptor.outgoing
+        self._session = Session(self.limits.message_size, self.limits.recipients)
+        self._judging: asyncio.Task[None] | None = None
+        self._input_ended = False
+        self._first_message_due = monotonic() + _FIRST_MESSAGE_SECONDS
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or (self._session.negotiated and monotonic() < self._first_message_due)
+
+    def farewell(self, reason: Reason) -> bytes:
+        """In any other place, the MTA would take a reply for the answer to its options or to its next message."""
+        if super().busy or self._session.in_frame:
+            return refusal(f"451 4.3.2 The spam filter closed the connection: {reason}")
+        return b""
+
+    def data_received(self, data: bytes) -> None:
+        self._session.receive(data)
+        if self._judging:
+            self.transport.pause_reading()
+        else:
+            self._advance()
+
+    def eof_received(self) -> bool:
+        self._input_ended = True
+        if not self._judging:
+            self._advance()
+        return True
+
+    def pause_writing(self) -> None:
+        self.transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        self.transport.resume_reading()
+
+    def _advance(self) -> None:
+        """Act on all that has arrived, up to the next message that needs a verdict."""
+        try:
+            while not self.transport.is_closing():
+                event = self._session.next_event()
+                if event is None:
+                    self._await_more()
+                    return
+                if isinstance(event, Quit):
+                    self.close()
+                elif isinstance(event, bytes):
+                    self.transport.write(event)
+                    if event == _TOO_BIG:
+                        metrics.REFUSALS.labels("size").inc()
+                elif self._keep(len(event.message)):
+                    self.begin()
+                    self.hold()
+                    self._judging = asyncio.create_task(self._judge(event))
+                    return
+                else:
+                    self.transport.write(refusal(_FULL))
+        except InputError as error:
+            self._fail(str(error))
+
+    def _await_more(self) -> None:
+        session = self._session
+        if self._input_ended:
+            if session.in_frame:
+                raise InputError("the connection ended within a frame")
+            self.close()
+            return
+        if not session.in_message:
+            self.end()
+        else:
+            if not super().busy:
+                self.begin()
+            if not self._keep(session.size):
+                session.drop(_FULL)
+                self.release()
+        if session.in_frame or not session.negotiated:
+            self.wait_for_client()
+        else:  # the MTA is silent for as long as its own client idles and then sends
+            patience = self.limits.idle_seconds + self.limits.message_seconds
+            self.deadline = min(monotonic() + patience, self.transaction_deadline)
+
+    def _keep(self, size: int) -> bool:
+        return self.reserve(size - self._reserved)
+
+    async def _judge(self, mail: Mail) -> None:
+        answer = await self._answer(mail)
+        if self.transport.is_closing():
+            return
+        self.transport.write(answer)
+        self._judging, self._first_message_due = None, 0.0
+        self.end()
+        if self.acceptor.stopping:
+            self.close()
+        else:
+            self.transport.resume_reading()
+            self._advance()
+
+    async def _answer(self, mail: Mail) -> bytes:
+        service, config = self.service, self.service.config
+        try:
+            scan = await service.scan(mail.message, mail.recipients, "milter")
+        except TemporaryError:
+            return refusal(_FAULT)
+        if service.rejects(scan.score):
+            service.log_scan(scan, mail.sender, _SPAM)
+            return refusal(_SPAM)
+        service.log_scan(scan, mail.sender, "accepted")
+        if config.milter.learn_outgoing:
+            self._outgoing.offer(mail, scan.score)
+        fields = header_fields(scan.score, scan.id, config.headers)
+        return self._session.acceptance(mail, fields, remove=own_names(config.headers))
+
+    def _fail(self, problem: str) -> None:
+        log.warning("protocol=milter error=%r", problem)
+        self.transport.write(refusal(f"451 4.5.0 Milter protocol error: {problem}"))
+        self.close()
