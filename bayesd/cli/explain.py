@@ -1,0 +1,71 @@
+"""bayesd explain: the evidence for a verdict."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import closing
+
+import msgspec
+
+from bayesd.cli.output import printable
+from bayesd.config import Config
+from bayesd.engine.engine import Engine
+from bayesd.engine.explain import Explanation, explain
+from bayesd.errors import InputError
+from bayesd.mail.extract import extract
+from bayesd.mail.mailboxes import items
+
+_TEXT_WIDTH = 80
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="a message, an mbox, a Maildir, a folder, or - for standard input")
+    parser.add_argument("--user", metavar="ADDRESS", help="explain this user's verdict, not the site's")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a message")
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    explained = 0
+    with closing(Engine(config)) as engine:
+        user = engine.users.name(args.user)
+        for item in items(args.path, config.limits.message_size):
+            try:
+                explanation = explain(engine, extract(item.read()), user)
+            except InputError as error:
+                raise InputError(f"{item.source}: {error}") from None
+            if args.json:
+                print(_as_json(item.source, explanation))
+            else:
+                print("\n" * bool(explained) + "\n".join(_lines(item.source, explanation, engine.model.missing())))
+            explained += 1
+    if not explained:
+        raise InputError(f"{args.path} holds no messages")
+    return 0
+
+
+def _as_json(source: str, explanation: Explanation) -> str:
+    score = explanation.score
+    return msgspec.json.encode(
+        {
+            "source": source.encode(errors="replace").decode(),
+            "verdict": score.verdict,
+            "probability": score.probability,
+            "log_odds": score.log_odds,
+            "cutoff": score.cutoff,
+            "evidence": explanation.evidence,
+            "rest": [{"name": name, "weight": weight} for name, weight in explanation.rest],
+        }
+    ).decode()
+
+
+def _lines(source: str, explanation: Explanation, missing: str | None) -> Iterator[str]:
+    score = explanation.score
+    yield f"{printable(source)}: {score.verdict}, probability {score.probability:.4f}"
+    if missing:
+        yield f"The site's verdicts are unsure until it has learned more {missing}."
+    yield f"\n{'weight':>8} {'spams':>7} {'hams':>7}  {'where':<8} evidence"
+    for each in explanation.evidence:
+        text = each.text if len(each.text) <= _TEXT_WIDTH else each.text[: _TEXT_WIDTH - 3] + "..."
+        yield f"{each.weight:+8.2f} {each.spam:7} {each.ham:7}  {each.field:<8} {printable(text)}"
+    for name, weight in explanation.rest:
+        yield f"{weight:+8.2f} {'':16} {name}"
+    yield f"{score.log_odds:+8.2f} {'':16} total, in log-odds; spam from {score.cutoff:+.2f}"

@@ -1,0 +1,41 @@
+"""Why a message got its score: parts that a person can read, and that add up to it."""
+
+from collections import defaultdict
+
+import msgspec
+
+from bayesd.engine.engine import Engine
+from bayesd.mail.extract import Extract
+from bayesd.model.explain import Evidence, gather
+from bayesd.model.features import featurize
+from bayesd.verdict import OPERATOR, Score
+
+__all__ = ["Evidence", "Explanation", "explain"]
+
+MAX_EVIDENCE = 40
+PERSONAL = "personal"
+"""The part by which the user's own lesson on a like message moved the site's score."""
+
+_NEGLIGIBLE = 1e-9
+
+
+class Explanation(msgspec.Struct):
+    """The weights of the evidence and of the rest add up to `score.log_odds`."""
+
+    score: Score
+    evidence: list[Evidence]
+    """Strongest first."""
+    rest: list[tuple[str, float]]
+
+
+def explain(engine: Engine, extract: Extract, user: str = OPERATOR) -> Explanation:
+    site, score = engine.score([extract], [OPERATOR, user])[0]
+    evidence, named = gather(engine.model, extract, featurize([extract])[0])
+    rest: dict[str, float] = defaultdict(float)
+    for each in evidence[MAX_EVIDENCE:]:
+        rest[f"weak evidence in the {each.field}"] += each.weight
+    rest.update(named)
+    evidence = evidence[:MAX_EVIDENCE]
+    rest["prior"] += site.log_odds - sum(each.weight for each in evidence) - sum(rest.values())
+    rest[PERSONAL] = score.log_odds - site.log_odds
+    return Explanation(score, evidence, [(name, float(part)) for name, part in rest.items() if abs(part) > _NEGLIGIBLE])

@@ -1,0 +1,100 @@
+"""From the weights of hashed features back to the words, header fields and links that they lie in."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesd.mail.extract import Extract
+from bayesd.model.features import Features, Span, locate
+from bayesd.model.model import Model
+
+# Scripts that are written without spaces (Thai, kana, Han) are cut into short phrases.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(
+    rf"\w+://\S+|[{_UNSPACED}]{{1,6}}|(?:[$€£]|[^\W{_UNSPACED}])(?:[-'.,@]?[^\W{_UNSPACED}])*%?|[^\w\s]{{3,}}"
+)
+_LINE = re.compile(r".+")
+_UNITS = {"subject": _WORD, "text": _WORD, "markup": re.compile(r"<[^<\n]*|[^<\n]+")}
+
+
+class Evidence(msgspec.Struct):
+    """A word, header field, link or tag, with the weight of all its occurrences."""
+
+    field: str
+    text: str
+    start: int
+    end: int
+    """Its first occurrence is `getattr(extract, field).decode()[start:end]`."""
+    weight: float
+    """In log-odds: positive speaks for spam."""
+    spam: int
+    ham: int
+    """How many learned spams and hams held the word or, if it is not one word, its most telling part."""
+
+
+def gather(model: Model, extract: Extract, features: Features) -> tuple[list[Evidence], list[tuple[str, float]]]:
+    """All the evidence, strongest first, and the parts of the site's score that lie in no one place."""
+    if model.settings.scorer == "linear":
+        keys, weights, named = features.keys, model.weigh(features).astype(np.float64), []
+    else:
+        keys, (weights, named) = features.words, model.classic.weigh(features)
+    rows = {key: row for row, key in enumerate(keys.tolist())}
+    places: dict[str, list[Span]] = defaultdict(list)
+    occurrences = np.zeros(len(keys))
+    for span in locate(extract):
+        if span.key in rows:
+            places[span.field].append(span)
+            occurrences[rows[span.key]] += 1
+    counts = np.array(model.table.counts(keys)).T.round().astype(int)
+    known = _Known(rows, weights / np.maximum(occurrences, 1), counts, np.isin(keys, features.words))
+    evidence = [each for field, spans in places.items() for each in _in_field(field, extract, spans, known)]
+    evidence.sort(key=lambda each: -abs(each.weight))
+    return evidence, [*named, ("shape and punctuation", weights.sum() - sum(each.weight for each in evidence))]
+
+
+class _Known(msgspec.Struct):
+    """What the model knows of the message's features, a row for each key."""
+
+    rows: dict[int, int]
+    shares: NDArray[np.float64]
+    """A feature counts once however often it occurs, so its occurrences share its weight."""
+    counts: NDArray[np.int_]
+    is_word: NDArray[np.bool_]
+
+
+def _in_field(field: str, extract: Extract, spans: list[Span], known: _Known) -> Iterator[Evidence]:
+    data: bytes = getattr(extract, field)
+    units = list(_UNITS.get(field, _LINE).finditer(data.decode()))
+    owners = _owners(data, units)
+    weights = [0.0] * len(units)
+    telling: dict[int, tuple[bool, float, int]] = {}
+    for span in spans:
+        row = known.rows[span.key]
+        share = float(known.shares[row])
+        covered = [unit for unit in owners[span.start : span.end] if unit >= 0]
+        for unit in covered:
+            weights[unit] += share / len(covered)
+        if covered:
+            is_whole_word = covered[0] == covered[-1] and known.is_word[row] and known.counts[row].any()
+            rank, middle = (bool(is_whole_word), abs(share), row), covered[len(covered) // 2]
+            telling[middle] = max(rank, telling.get(middle, rank))
+    merged: dict[str, Evidence] = {}
+    for index, unit in enumerate(units):
+        spam, ham = known.counts[telling[index][2]].tolist() if index in telling else (0, 0)
+        first = merged.setdefault(unit[0].lower(), Evidence(field, unit[0], *unit.span(), 0.0, spam, ham))
+        first.weight += weights[index]
+    return (each for each in merged.values() if each.weight)
+
+
+def _owners(data: bytes, units: list[re.Match[str]]) -> list[int]:
+    """For each byte of UTF-8 text, the index of the unit that it lies in, or -1."""
+    starts_character = np.frombuffer(data, np.uint8) & 0xC0 != 0x80
+    owners = np.full(len(data), -1)
+    for index, unit in enumerate(units):
+        owners[unit.start() : unit.end()] = index
+    by_byte: list[int] = owners[starts_character.cumsum() - 1].tolist()
+    return by_byte
