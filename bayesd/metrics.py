@@ -6,12 +6,26 @@ The daemon sets PROMETHEUS_MULTIPROC_DIR before this module is imported, so that
 from itertools import product
 from typing import get_args
 
-from prometheus_client import Counter, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 from bayesd.config import OFF, Config
 from bayesd.verdict import Verdict
 
 _LATENCIES = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10)
+
+
+class _FaultCounter(Counter):
+    """Also keeps the time of the last fault, so that the dashboard can tell a present fault from a past one."""
+
+    def __init__(self, subject: str, text: str) -> None:
+        super().__init__(f"bayesd_{subject}_faults", text)
+        name = f"bayesd_{subject}_last_fault_timestamp_seconds"
+        self._last = Gauge(name, f"Time of the last {subject} fault, or 0.", multiprocess_mode="max")
+
+    def inc(self, amount: float = 1, exemplar: dict[str, str] | None = None) -> None:
+        super().inc(amount, exemplar)
+        self._last.set_to_current_time()
+
 
 MESSAGES = Counter("bayesd_messages", "Messages scanned.", ["verdict", "protocol"])
 PROBABILITY = Histogram(
@@ -21,11 +35,11 @@ SCAN_SECONDS = Histogram("bayesd_scan_duration_seconds", "Time to read and score
 RELAY_SECONDS = Histogram(
     "bayesd_relay_duration_seconds", "Time for the next hop to take a message.", buckets=_LATENCIES
 )
-NEXT_HOP_FAULTS = Counter("bayesd_next_hop_faults", "Times that the next hop was down, silent or hung up.")
+NEXT_HOP_FAULTS = _FaultCounter("next_hop", "Times that the next hop was down, silent or hung up.")
 REFUSALS = Counter("bayesd_refusals", "Clients and messages turned away by a limit.", ["limit"])
 FEEDBACK = Counter("bayesd_feedback", "Reports received by the daemon.", ["label", "route", "outcome"])
 REPORTED_ERRORS = Counter("bayesd_reported_errors", "Verdicts that a report contradicted.", ["kind"])
-STORE_FAULTS = Counter("bayesd_store_faults", "Writes to the store that failed.")
+STORE_FAULTS = _FaultCounter("store", "Writes to the store that failed.")
 
 
 def start_series(config: Config) -> None:

@@ -30,6 +30,9 @@ CREATE TABLE IF NOT EXISTS receipts (
 CREATE TABLE IF NOT EXISTS extracts (time_ns INTEGER PRIMARY KEY, packed BLOB);
 CREATE TABLE IF NOT EXISTS traffic (
     minute INTEGER, series TEXT, count INTEGER, PRIMARY KEY (minute, series)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS doubtful ON receipts (min(probability, 1 - probability))
+    WHERE verdict = 'unsure' OR probability BETWEEN 0.01 AND 0.99;
+CREATE INDEX IF NOT EXISTS traffic_by_series ON traffic (series, minute, count);
 """
 _ID = re.compile(r"[0-7][0-9a-f]{47}")
 _ROWS_A_STATEMENT = 500

@@ -1,40 +1,26 @@
 """Scoring and teaching over HTTP. openapi.json describes every route."""
 
-from typing import Annotated
-
 import msgspec
 from aiohttp import web
 
 from bayesd.engine.explain import explain
 from bayesd.engine.status import status
-from bayesd.errors import InputError
-from bayesd.mail.extract import Extract, extract
+from bayesd.mail.extract import Extract
 from bayesd.mail.folders import judge_move
 from bayesd.service.service import Service
-from bayesd.store.records import Route, unpack_extract
+from bayesd.store.records import Route
 from bayesd.verdict import Label
 from bayesd.web.access import has_token
-from bayesd.web.parameters import Parameters, from_request
+from bayesd.web.parameters import from_request
+from bayesd.web.questions import About, Question, Text
 from bayesd.web.replies import describe_score, reply
 
-Text = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
 
-
-class Question(Parameters, kw_only=True):
-    message: bytes | None = None
-    id: Text | None = None
-    user: Text | None = None
-
-    def __post_init__(self) -> None:
-        if self.id is None and (not self.message or self.message.isspace()):
-            raise ValueError("the message is empty: send it as the body, or give its `id`")
-
-
-class Report(Question, kw_only=True):
+class Report(About, kw_only=True):
     label: Label
 
 
-class Move(Question, kw_only=True):
+class Move(About, kw_only=True):
     source: str | None = msgspec.field(default=None, name="from")
     target: Text = msgspec.field(name="to")
 
@@ -79,7 +65,7 @@ class Api:
         return await self._teach(report.label, report, _route(request))
 
     async def forget(self, request: web.Request) -> web.Response:
-        return await self._teach(None, await from_request(request, Question, self._service), _route(request))
+        return await self._teach(None, await from_request(request, About, self._service), _route(request))
 
     async def move(self, request: web.Request) -> web.Response:
         move = await from_request(request, Move, self._service)
@@ -90,15 +76,9 @@ class Api:
 
     async def _read_question(self, request: web.Request) -> tuple[Extract, str]:
         question = await from_request(request, Question, self._service)
-        user = self._engine.users.name(question.user)
-        if question.message and not question.message.isspace():
-            return await self._service.read(extract, question.message), user
-        stored = await self._service.receipt(question.id or "")
-        if stored is None:
-            raise InputError("no message is known by that id; it may have expired, so send the whole message")
-        return unpack_extract(stored[1].packed_extract), user
+        return await question.read(self._service), self._engine.users.name(question.user)
 
-    async def _teach(self, label: Label | None, about: Question, route: Route) -> web.Response:
+    async def _teach(self, label: Label | None, about: About, route: Route) -> web.Response:
         taught = await self._service.teach(label, about.user, route, about.message, about.id)
         before, after = describe_score(taught.before), describe_score(taught.after)
         return reply({"outcome": taught.outcome, "label": label, **after, "before": before, "after": after})

@@ -13,7 +13,12 @@ from bayesd.store.files import read_token
 from bayesd.web.access import Access
 from bayesd.web.api import Api
 from bayesd.web.connection import HttpConnection
+from bayesd.web.lessons import LessonHistory
 from bayesd.web.monitoring import Monitoring
+from bayesd.web.overview import Overview
+from bayesd.web.pages import Pages
+from bayesd.web.reader import Reader
+from bayesd.web.receipts import ReceiptLists
 from bayesd.web.replies import Refusal, fault
 
 log = logging.getLogger(__name__)
@@ -37,7 +42,16 @@ async def serve(sock: socket.socket, service: Service) -> Listener:
 def make_app(service: Service) -> web.Application:
     access = Access(service.config, read_token(service.config.data_dir))
     app = web.Application(middlewares=[_gate(access)])
-    for part in (Api(service), Monitoring(service)):
+    reader = Reader()
+    parts = (
+        Api(service),
+        Monitoring(service),
+        Overview(service, reader),
+        ReceiptLists(service, reader),
+        LessonHistory(service, reader),
+        Pages(access),
+    )
+    for part in parts:
         app.add_routes(part.routes())
     return app
 

@@ -40,7 +40,13 @@ class Monitoring:
         )
 
 
-def counted() -> Iterable[Metric]:
+def last_faults() -> dict[str, float]:
+    """When any process last met a fault of the `next_hop` and of the `store`, or 0."""
+    values = {sample.name: sample.value for family in _counted() for sample in family.samples}
+    return {name: values.get(f"bayesd_{name}_last_fault_timestamp_seconds", 0) for name in ("next_hop", "store")}
+
+
+def _counted() -> Iterable[Metric]:
     """What the daemon's processes have counted since it started, summed. It reads files: call it in a thread."""
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         return list(MultiProcessCollector(None).collect())  # type: ignore[no-untyped-call]
@@ -55,7 +61,7 @@ class _Scrape:
         self._data_dir = data_dir
 
     def collect(self) -> Iterator[Metric]:
-        yield from counted()
+        yield from _counted()
         yield from _model_gauges(self._state)
         yield from _cluster_gauges(self._state)
         presence = running(self._data_dir)

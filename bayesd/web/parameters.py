@@ -13,6 +13,8 @@ from bayesd.service.service import Service
 from bayesd.web.connection import HttpConnection
 from bayesd.web.replies import Refusal
 
+PAGE_SIZE = 50
+
 
 class Parameters(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """Unknown names are refused: with `user` misspelt, a report would count as the operator's word."""

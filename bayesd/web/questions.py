@@ -1,0 +1,48 @@
+"""The ways in which a request names a message: whole, by its receipt's id, or by a lesson's stamp."""
+
+from typing import Annotated
+
+import msgspec
+
+from bayesd.errors import InputError
+from bayesd.mail.extract import Extract, extract
+from bayesd.service.service import Service
+from bayesd.store.records import STAMP_SIZE, unpack_extract
+from bayesd.web.parameters import Parameters
+
+Text = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
+Stamp = Annotated[str, msgspec.Meta(pattern=rf"^[0-9a-f]{{{2 * STAMP_SIZE}}}\Z")]
+
+
+class About(Parameters, kw_only=True):
+    message: bytes | None = None
+    id: Text | None = None
+    user: Text | None = None
+
+    def __post_init__(self) -> None:
+        if not self.message or self.message.isspace():
+            self.message = None
+        if not self.names_message():
+            raise ValueError("the message is empty: send it as the body, or give its `id`")
+
+    def names_message(self) -> bool:
+        return bool(self.message or self.id)
+
+
+class Question(About, kw_only=True):
+    lesson: Stamp | None = None
+
+    def names_message(self) -> bool:
+        return bool(self.message or self.id or self.lesson)
+
+    async def read(self, service: Service) -> Extract:
+        if self.message:
+            return await service.read(extract, self.message)
+        if self.id:
+            stored = await service.receipt(self.id)
+            packed = stored[1].packed_extract if stored else None
+        else:
+            packed = service.engine.ledger.packed_extract(bytes.fromhex(self.lesson or ""))
+        if not packed:
+            raise InputError("no such message is kept; it may have expired, so send the whole message")
+        return unpack_extract(packed)

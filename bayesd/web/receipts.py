@@ -1,0 +1,126 @@
+"""Lists of scanned mail: search, the review queue, and the near-copies of a reported message."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated
+
+import msgspec
+from aiohttp import web
+
+from bayesd.errors import InputError
+from bayesd.model.personal import sketch
+from bayesd.service.service import Service
+from bayesd.store.receipts import Receipt, parse_id
+from bayesd.store.records import unpack_extract
+from bayesd.store.search import NEWEST, Page, Search
+from bayesd.verdict import OPERATOR, Score, Verdict
+from bayesd.web.lessons import describe_lesson
+from bayesd.web.parameters import PAGE_SIZE, Parameters, from_query, from_request
+from bayesd.web.questions import Question
+from bayesd.web.reader import Reader
+from bayesd.web.replies import Refusal, describe_score, reply
+
+_MOST_WORDS = 50
+_USERS_A_TURN = 20
+
+Cursor = Annotated[int, msgspec.Meta(ge=0, le=NEWEST)]
+
+
+class Paging(Parameters, kw_only=True):
+    after: Cursor = NEWEST
+
+
+class Query(Paging, kw_only=True):
+    search: Annotated[str, msgspec.Meta(max_length=400)] = ""
+    verdict: Verdict | None = None
+
+
+class CopiesQuestion(Question, kw_only=True):
+    after: Cursor = NEWEST
+
+
+class ReceiptLists:
+    def __init__(self, service: Service, reader: Reader) -> None:
+        self._service = service
+        self._engine = service.engine
+        self._search = Search(service.engine.receipts)
+        self._reader = reader
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/receipts", self.search),
+            web.get("/api/receipts/{id}", self.receipt),
+            web.get("/api/review", self.review),
+            web.post("/api/near-copies", self.near_copies),
+        ]
+
+    async def search(self, request: web.Request) -> web.Response:
+        query = from_query(request, Query)
+        words = query.search.replace("\0", " ").split()
+        # The id may be pasted alone, or with the rest of our header or of a log line.
+        if ids := [text for word in words if parse_id(text := word.lower().removeprefix("id="))]:
+            stored = await self._service.receipt(ids[0])
+            return await self._list(lambda: Page([stored[0]] if stored else [], None))
+        if len(words) > _MOST_WORDS:
+            raise InputError(f"search for at most {_MOST_WORDS} words")
+        return await self._list(lambda: self._search.matching(words, query.verdict, query.after, PAGE_SIZE))
+
+    async def receipt(self, request: web.Request) -> web.Response:
+        stored = await self._service.receipt(request.match_info["id"])
+        if stored is None:
+            raise Refusal(404, "no message is known by that id; its receipt may have expired")
+        return reply(await self._reader(self._describe, stored[0]))
+
+    async def review(self, request: web.Request) -> web.Response:
+        after = from_query(request, Paging).after
+        labels = self._engine.ledger.labels
+        return await self._list(lambda: self._search.doubtful(lambda digest: bool(labels(digest)), after, PAGE_SIZE))
+
+    async def near_copies(self, request: web.Request) -> web.Response:
+        question = await from_request(request, CopiesQuestion, self._service)
+        outline = sketch(await question.read(self._service))
+        page = await self._reader(self._search.delivered_copies, outline, question.after, PAGE_SIZE)
+        copies = []
+        for receipt in page.receipts:
+            if receipt.id != question.id and (scores := await self._score_again(receipt)):
+                now = describe_score(max(scores.values(), key=lambda score: score.log_odds))
+                spam_for = [user for user, score in scores.items() if user and score.verdict == "spam"]
+                copies.append({**self._describe(receipt), "now": now, "spam_for": spam_for})
+        return reply({"items": copies, "next": _cursor(page)})
+
+    async def _score_again(self, receipt: Receipt) -> dict[str, Score]:
+        """The model belongs to the event loop, so mail gets a turn between one small piece and the next."""
+        stored = self._engine.receipts.get(receipt.id)
+        if stored is None:
+            return {}
+        reading, users = unpack_extract(stored[1].packed_extract), receipt.users or [OPERATOR]
+        scores: list[Score] = []
+        for start in range(0, len(users), _USERS_A_TURN):
+            await asyncio.sleep(0)
+            scores += self._engine.score([reading], users[start : start + _USERS_A_TURN])[0]
+        return dict(zip(users, scores, strict=True))
+
+    async def _list(self, find: Callable[[], Page]) -> web.Response:
+        def answer() -> dict[str, object]:
+            page = find()
+            return {"items": [self._describe(receipt) for receipt in page.receipts], "next": _cursor(page)}
+
+        return reply(await self._reader(answer))
+
+    def _describe(self, receipt: Receipt) -> dict[str, object]:
+        return {
+            "id": receipt.id,
+            "time": receipt.time_ns / 1e9,
+            "verdict": receipt.verdict,
+            "probability": receipt.probability,
+            "protocol": receipt.protocol,
+            "sender": receipt.sender,
+            "subject": receipt.subject,
+            "recipients": receipt.users,
+            "labels": [describe_lesson(lesson) for lesson in self._engine.ledger.labels(receipt.identity)],
+        }
+
+
+def _cursor(page: Page) -> str | None:
+    """As text, since a JavaScript number cannot hold a time in nanoseconds."""
+    return None if page.last is None else str(page.last)

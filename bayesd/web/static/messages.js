@@ -1,0 +1,24 @@
+import { get } from "./api.js";
+import { bindKeys, el, empty, heading, select } from "./dom.js";
+import { capital } from "./format.js";
+import { filterForm, pagedList, receiptRow } from "./list.js";
+
+export async function messagesPage({ options: { search = "", verdict = "" }, signal }) {
+  const list = await pagedList({
+    load: (after) => get("receipts", { search, verdict, after }, signal),
+    render: (receipt) => receiptRow(receipt),
+    whenEmpty:
+      search || verdict
+        ? empty("No message matches", "Every word must be in the sender, the subject or a recipient.")
+        : empty("No messages", "Scanned mail is listed here for as long as its receipt is kept."),
+  });
+  const hint = "Sender, subject, recipient or id";
+  const input = el("input", { type: "search", name: "search", value: search, placeholder: hint, "aria-label": hint });
+  const verdicts = [["", "Any verdict"], ...["spam", "unsure", "ham"].map((name) => [name, capital(name)])];
+  bindKeys(signal, { "/": () => input.select() });
+  return [
+    heading("Messages", "Scanned mail, newest first."),
+    filterForm("messages", input, select({ name: "verdict", "aria-label": "Verdict" }, verdicts, verdict)),
+    list.element,
+  ];
+}
