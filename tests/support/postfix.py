@@ -90,6 +90,8 @@ class Postfix:
         self.address = ("127.0.0.1", free_port())
         self._main, self._master, self._smtpd_options = main, master, smtpd_options
         self._transport = f"smtp:[127.0.0.1]:{relay_port}" if relay_port else "retry:no route in this test"
+        if not relay_port:  # or Postfix would not even accept mail for which it has no route
+            self._main = "smtpd_reject_unlisted_recipient = no\n" + main
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="bayesd-postfix-"))  # pytest's folders are closed to its user
