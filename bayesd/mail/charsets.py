@@ -20,7 +20,10 @@ _CODECS -= {"rot_13", "mbcs", "tactis"}
 
 def to_utf8(data: bytes, charset: bytes) -> bytes:
     """Text in the named charset as valid UTF-8, which is also what a missing or unknown name means."""
-    return data.decode(_codec(charset[:40]), "replace").encode(errors="replace")
+    codec = _codec(charset[:40])
+    if codec.startswith(("utf_8", "cp125", "iso8859")) and data.isascii():
+        return data
+    return data.decode(codec, "replace").encode(errors="replace")
 
 
 @lru_cache(maxsize=256)

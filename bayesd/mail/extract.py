@@ -1,13 +1,12 @@
 """The extract: a bounded, faithful reading of a message, and all of it that the ledger keeps."""
 
-import html
 import re
 
 import msgspec
 
 from bayesd.mail.charsets import to_utf8
 from bayesd.mail.fields import chosen_fields
-from bayesd.mail.html import opening_tags, shown_source, without_tags
+from bayesd.mail.html import opening_tags, resolve_references, shown_source, without_tags
 from bayesd.mail.mime import Part, decode_words, read_message
 
 MAX_TEXT = 3000
@@ -24,8 +23,8 @@ _INVISIBLE = re.compile(
     "[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff"
     "\U000e0000-\U000e01ef]"
 )
-_CONTROLS = bytes([*range(9), *range(14, 32), 127])
-_LONG_NUMBER = re.compile(r"&#0*(?=\d)(\d{1,8})\d*")  # int() refuses thousands of digits
+_CONTROLS = bytes([*range(9), *range(11, 32), 127])
+_BLANKS = b" \t\n"
 
 
 class Extract(msgspec.Struct, array_like=True):
@@ -35,7 +34,7 @@ class Extract(msgspec.Struct, array_like=True):
     sender: bytes = b""
     """The decoded From field."""
     text: bytes = b""
-    """What a reader sees, with white space collapsed."""
+    """What a reader sees. Plain text keeps its line breaks."""
     headers: bytes = b""
     """The chosen header fields, one `name: value` a line."""
     links: bytes = b""
@@ -99,26 +98,27 @@ def _shown_parts(parts: list[Part]) -> list[Part]:
 
 
 def _visible(source: bytes, has_references: bool) -> bytes:
-    """The start of a text as it is seen. The rest is looked at only if the start is mostly invisible."""
+    """The start of a text as it is seen. The rest is looked at only if the start is mostly blank or invisible."""
     for window in (MAX_TEXT * 4 // 3, MAX_TEXT * 4, len(source)):
-        text = source[:window].translate(None, _CONTROLS)
-        if has_references and b"&" in text:
-            text = _plain(html.unescape(_LONG_NUMBER.sub(r"&#\1", text.decode(errors="ignore"))))
-        else:
-            text = b" ".join(text.split()) if text.isascii() else _plain(text.decode(errors="ignore"))
+        text = source[:window]
+        text = _printable(resolve_references(text) if has_references and b"&" in text else text).strip()
+        if len(text) > MAX_TEXT // 2 and len(text[:MAX_TEXT].translate(None, _BLANKS)) < MAX_TEXT // 4:
+            text = b" ".join(text.split())
         if len(text) >= MAX_TEXT or window >= len(source):
             break
     return text
 
 
-def _plain(text: str) -> bytes:
+def _printable(text: bytes) -> bytes:
     if not text.isascii():
-        text = _INVISIBLE.sub("", text)
-    return " ".join(text.split()).encode(errors="replace").translate(None, _CONTROLS)
+        text = _INVISIBLE.sub("", text.decode(errors="ignore")).replace("\xa0", " ").encode()
+    return text.translate(None, _CONTROLS)
 
 
 def _share(texts: list[bytes]) -> bytes:
     """The texts joined, each leaving the later ones their share, so that a long harmless part hides no other."""
+    if len(texts) == 1:
+        return texts[0]
     room, kept = MAX_TEXT, []
     for index, text in enumerate(texts):
         reserved = sum(min(len(later), MAX_TEXT // len(texts)) for later in texts[index + 1 :])
@@ -128,7 +128,7 @@ def _share(texts: list[bytes]) -> bytes:
 
 
 def _line(value: bytes) -> bytes:
-    return _cut(_plain(decode_words(value)), MAX_LINE)
+    return _cut(b" ".join(_printable(decode_words(value).encode()).split()), MAX_LINE)
 
 
 def _cut(text: bytes, limit: int) -> bytes:

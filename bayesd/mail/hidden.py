@@ -1,89 +1,95 @@
-"""Cutting out the HTML elements that a reader cannot see, where spam keeps the innocent text meant for filters."""
+"""Cutting out the HTML elements that a reader cannot see, where spam keeps the innocent text meant for filters.
+
+A mark is a place in a tag that hides the element. Its kind names the inherited property that does it, if one does,
+since a descendant that sets the property anew is seen again: newsletters put their text inside `font-size:0` cells.
+"""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 MAX_MARKS = 5000
 _MAX_TAG = 2000
-_MAX_SELECTORS = 50
+_MAX_RULES_BYTES = 32 * 1024
 
-_ZERO = rb"0*\.?0(?:[a-z%]{0,3})(?![\w.])"
+_ZERO = rb"0?\.?0{1,3}[a-z%]{0,3}(?![\w.])"
+_TINY = rb"(?:%b|[12]p[xt]|0?\.[01]\d?(?:r?em|p[xt]))" % _ZERO
 _WHITE = rb"""["']?(?:#?f{3}\b|#?(?:f[a-f]){3}|white\b|transparent|rgb\(255, ?255, ?255)"""
-_GONE = (
-    rb"(?<=display:) *none|(?<=display :) *none|(?<=visibility:) *hidden|(?<=opacity:) *%b|(?<=max-height:) *%b"
-    % (
-        _ZERO,
-        _ZERO,
-    )
-    + rb"|(?:(?<=left:)|(?<=top:)|(?<=indent:)) *-\d{4}"
+_HIDING_STYLES = (
+    rb"(?:(?<=display:)|(?<=display :)) *none",
+    rb"(?<=visibility:) *hidden",
+    rb"(?:(?<=opacity:)|(?<=max-height:)) *" + _ZERO,
+    rb"(?:(?<=[^-]left:)|(?<=[^-]top:)|(?<=indent:)) *-\d{4}",
+    rb"(?P<size>(?<=font-size:) *%b)" % _TINY,
+    rb"(?P<color>(?<=[^-]color:) *%b)" % _WHITE,
 )
 # Each pattern opens with a literal, which the regex engine finds many times faster than a set of alternatives.
-_STYLE_MARK = re.compile(
-    rb":(?= *[-#0-2fhnrtw.])(?:%b|(?P<size>(?<=font-size:) *(?:%b|[12]p[xt]|0?\.[01]\d?(?:r?em|p[xt])))|(?P<color>(?<=[^-]color:) *%b))"
-    % (_GONE, _ZERO, _WHITE)
-)
 _MARKS = (
-    _STYLE_MARK,
-    re.compile(rb"color=(?<=\scolor=)(?P<color>%b)" % _WHITE),
+    re.compile(rb":(?= *+[-#0-2fhnrtw.])(?:%b)" % b"|".join(_HIDING_STYLES)),
+    re.compile(rb"=(?<=\scolor=)(?P<color>%b)" % _WHITE),
     re.compile(rb"hidden(?<=\shidden)[ =>]"),
 )
-_HIDING_RULE = re.compile(rb"[.#]([\w-]{1,60}+) *\{[^{}]{0,300}?(?:display *: *none|visibility *: *hidden)")
+_HIDING_RULE = re.compile(rb"[.#]([\w-]{1,60}+) ?\{[^{}]{0,200}?(?:display ?: ?none|visibility ?: ?hidden)")
 _CLASS_OR_ID = re.compile(rb"""=(?:(?<=class=)|(?<=\sid=))(?:["']([^"'<>]{1,200})|([\w-]{1,60}))""")
-_BACKGROUND = re.compile(rb"b(?:gcolor|ackground(?:-color|-image)?) *[=:] *+(?!%b)" % _WHITE)
-_OPENING_TAG = re.compile(rb"<([a-z][a-z0-9]{0,15})[^>]{0,%d}+>" % _MAX_TAG)
-_EMPTY_ELEMENTS = {b"img", b"br", b"hr", b"input", b"meta", b"link", b"area", b"body", b"html"}
+_BACKGROUND = re.compile(rb"b(?:gcolor|ackground(?:-color|-image)?) ?[=:] *+(?!%b)" % _WHITE)
+_TAG = re.compile(rb"<(/?)([a-z][a-z0-9]*+)[^>]*+>?")
+_NEVER_CUT = {b"img", b"br", b"hr", b"input", b"meta", b"link", b"area", b"col", b"wbr", b"body", b"html"}
+_CLOSED_BY_SIBLING = {b"p", b"li", b"td", b"th", b"tr", b"a"}
+
+_Mark = tuple[int, str | None]
 
 
 def without_hidden(source: bytes, style_sheet: bytes) -> bytes:
-    lower = source.lower()
-    marks = [
+    lower, style_sheet = source.lower(), style_sheet[-_MAX_RULES_BYTES:].lower()
+    marks: list[_Mark] = [
         (mark.start(), mark.lastgroup) for pattern in _MARKS for mark in islice(pattern.finditer(lower), MAX_MARKS)
     ]
-    if style_sheet:
-        marks += islice(_marked_by_rules(lower, style_sheet.lower()), MAX_MARKS)
+    if b"none" in style_sheet or b"hidden" in style_sheet:
+        marks += islice(_marked_by_rules(lower, style_sheet), MAX_MARKS)
     if not marks:
         return source
-    background = _BACKGROUND.search(lower)
-    white_until = background.start() if background else len(lower)
+    white_until = _first_background(lower, style_sheet)
     kept, position = [], 0
-    for at, inherited in sorted(marks, key=lambda mark: mark[0]):
+    for at, kind in sorted(marks, key=lambda mark: mark[0]):
         start = lower.rfind(b"<", max(position, at - _MAX_TAG), at)
-        tag = _OPENING_TAG.match(lower, start) if start >= 0 else None
-        if (
-            not tag
-            or tag.end() <= at
-            or tag[1] in _EMPTY_ELEMENTS
-            or (inherited == "color" and tag.end() > white_until)
-        ):
+        tag = _TAG.match(lower, start, start + _MAX_TAG) if start >= 0 else None
+        if not tag or tag[1] or tag[2] in _NEVER_CUT or tag.end() <= at:
             continue
-        end = _element_end(lower, tag[1], tag.end(), inherited)
-        kept.append(source[position:start])
-        position = end
+        if kind != "color" or tag.end() <= white_until:
+            kept.append(source[position:start])
+            position = _hidden_until(lower, tag[2], tag.end(), kind)
     return b"".join([*kept, source[position:]])
 
 
-def _marked_by_rules(lower: bytes, style_sheet: bytes) -> Iterator[tuple[int, None]]:
+def _marked_by_rules(lower: bytes, style_sheet: bytes) -> Iterator[_Mark]:
     """Where a class or id is used that the sheet hides. Rules under @media hide it on some screens only."""
-    names = set(_HIDING_RULE.findall(style_sheet.partition(b"@media")[0][-16384:]))
+    names = set(_HIDING_RULE.findall(b" ".join(style_sheet.partition(b"@media")[0].split())))
     if names:
         for use in _CLASS_OR_ID.finditer(lower):
             if not names.isdisjoint((use[1] or use[2]).split()):
                 yield use.start(), None
 
 
-def _element_end(lower: bytes, name: bytes, start: int, inherited: str | None) -> int:
-    """Where hiding ends: at the element's closing tag, or at a descendant that sets an inherited property anew."""
-    if inherited:
-        again = lower.find(inherited.encode(), start)
-        stop = max(start, lower.rfind(b"<", start, again)) if again >= 0 else len(lower)
-    else:
-        stop = len(lower)
-    depth, position = 1, start
-    while depth:
-        closing = lower.find(b"</" + name, position, stop)
-        if closing < 0:
-            return stop
-        depth += lower.count(b"<" + name, position, closing) - 1
-        position = closing + 2
-    return position - 2
+def _first_background(lower: bytes, style_sheet: bytes) -> int:
+    """From where on white text may stand on a colour."""
+    if _BACKGROUND.search(style_sheet):
+        return 0
+    background = _BACKGROUND.search(lower)
+    return background.start() if background else len(lower)
+
+
+def _hidden_until(lower: bytes, name: bytes, start: int, inherited: str | None) -> int:
+    """Where the element ends, by its own closing tag or an ancestor's, or where a descendant is seen again."""
+    unclosed: Counter[bytes] = Counter()
+    for tag in _TAG.finditer(lower, start):
+        is_closing, found = tag.groups()
+        if is_closing:
+            if not unclosed[found]:
+                return tag.start()
+            unclosed[found] -= 1
+        elif (inherited and inherited.encode() in tag[0]) or (found == name and name in _CLOSED_BY_SIBLING):
+            return tag.start()
+        else:
+            unclosed[found] += 1
+    return len(lower)
