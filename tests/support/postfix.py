@@ -42,6 +42,7 @@ in_flow_delay = 0
 _MASTER = """
 127.0.0.1:{port} inet n - n - - smtpd
 {smtpd_options}
+pickup   unix n - n 60 1 pickup
 cleanup  unix n - n - 0 cleanup
 qmgr     unix n - n 300 1 qmgr
 tlsmgr   unix - - n 1000? 1 tlsmgr
