@@ -1,6 +1,7 @@
 """Our headers: what they say, where they go, and the removal of incoming copies, which a sender could forge."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from bayesd.config import Headers
@@ -43,7 +44,7 @@ def stamp(message: bytes, score: Score, receipt_id: str, settings: Headers) -> b
     return b"".join(stamped_pieces(message, header_fields(score, receipt_id, settings), settings))
 
 
-def stamped_pieces(message: bytes, fields: list[tuple[str, str]], settings: Headers) -> list[Piece]:
+def stamped_pieces(message: bytes, fields: Iterable[tuple[str, str]], settings: Headers) -> list[Piece]:
     """The stamped message as pieces to be written in turn, without a copy of its body. Each begins a line."""
     start = _header_start(message)
     first_end = message.find(b"\n", start)

@@ -8,6 +8,8 @@ import asyncio
 import math
 import socket
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Literal, Protocol, cast
 
@@ -17,7 +19,7 @@ from bayesd import metrics
 from bayesd.service.service import Service
 
 BACKLOG = 4096
-_SWEEP_SECONDS = 1.0
+_SWEEP_SECONDS = 0.1
 _STOP_POLL_SECONDS = 0.02
 _GRACE_SECONDS = 1.0  # at a stop, a client that has only just connected gets this long to begin its transaction
 
@@ -131,16 +133,17 @@ class Acceptor:
         self.service = service
         self.connections: set[Connection] = set()
         self.stopping = False
+        self.loop = asyncio.get_running_loop()
 
     async def start(self, sock: socket.socket, connect: Callable[["Acceptor"], Connection]) -> "Acceptor":
-        loop = asyncio.get_running_loop()
-        if sock.family == socket.AF_UNIX and isinstance(loop, uvloop.Loop):
+        sock.setblocking(False)
+        self._socket, self._factory = sock, partial(connect, self)
+        if sock.family == socket.AF_UNIX and isinstance(self.loop, uvloop.Loop):
             # The socket's file must outlive this worker, since others listen on it.
-            self._server = await loop.create_unix_server(
-                lambda: connect(self), sock=sock, backlog=BACKLOG, cleanup_socket=False
-            )
+            opening = self.loop.create_unix_server(self._factory, sock=sock, backlog=BACKLOG, cleanup_socket=False)  # type: ignore[call-arg]
         else:
-            self._server = await loop.create_server(lambda: connect(self), sock=sock, backlog=BACKLOG)
+            opening = self.loop.create_server(self._factory, sock=sock, backlog=BACKLOG)
+        self._server = await opening
         self._sweeper = asyncio.create_task(self._sweep())
         return self
 
@@ -157,9 +160,19 @@ class Acceptor:
         self._sweeper.cancel()
 
     async def _sweep(self) -> None:
-        limits = self.service.config.limits
         while True:
-            await asyncio.sleep(min(_SWEEP_SECONDS, limits.idle_seconds / 4, limits.message_seconds / 4))
+            await asyncio.sleep(_SWEEP_SECONDS)
             now = monotonic()
             for connection in [each for each in self.connections if each.deadline < now]:
                 connection.expire()
+            if self.connections and not self.stopping:
+                await self._accept_backlog()
+
+    async def _accept_backlog(self) -> None:
+        """libuv accepts one client a turn, so under load the others would wait ever longer, unseen by our limit."""
+        clients = []
+        with suppress(OSError):
+            for _ in range(BACKLOG):
+                clients.append(self._socket.accept()[0])
+        adopted = [self.loop.connect_accepted_socket(self._factory, client) for client in clients]
+        await asyncio.gather(*adopted, return_exceptions=True)

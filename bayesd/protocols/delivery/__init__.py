@@ -1,0 +1,1 @@
+"""Where filtered mail goes: a next hop over SMTP or LMTP, or a Maildir."""

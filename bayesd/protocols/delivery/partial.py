@@ -1,0 +1,64 @@
+"""One SMTP reply for recipients whose results differ, as they can when the next hop speaks LMTP.
+
+250 would lose mail and 5xx would bounce mail that was delivered, so the reply is 451, and the client's retry is
+steered. Recipients who fared worse are put off once with 452, which parts them from the others. Those who have the
+message are then answered 250 without a second copy, and the rest come back to get their own result.
+
+This memory is one worker's. A retry that misses it gives a duplicate, never a loss or a false bounce.
+"""
+
+from collections import OrderedDict
+from hashlib import sha256
+from typing import TypeVar
+
+from bayesd.protocols.smtp.commands import Command
+from bayesd.protocols.smtp.replies import NOT_FOR_ALL, Reply
+
+_MOST_REMEMBERED = 10_000
+_BEST_FIRST = b"254"
+
+K = TypeVar("K")
+
+
+class PartialResults:
+    def __init__(self) -> None:
+        self._to_put_off: OrderedDict[tuple[bytes, bytes], None] = OrderedDict()
+        self._delivered: OrderedDict[tuple[bytes, bytes, bytes], None] = OrderedDict()
+
+    def merge(self, sender: Command, recipients: list[Command], message: bytes, results: list[Reply]) -> Reply:
+        kinds = {result[0] for result in results}
+        if len(kinds) == 1:
+            return results[0]
+        best, digest = min(kinds, key=_BEST_FIRST.index), sha256(message).digest()
+        for recipient, result in zip(recipients, results, strict=True):
+            if result[0] != best:
+                _remember(self._to_put_off, (sender.path, recipient.path))
+            elif result.startswith(b"2"):
+                _remember(self._delivered, (sender.path, recipient.path, digest))
+        return NOT_FOR_ALL
+
+    def puts_off(self, sender: Command, recipient: Command) -> bool:
+        """True once for a recipient who fared worse than the others."""
+        key = sender.path, recipient.path
+        if key not in self._to_put_off:
+            return False
+        del self._to_put_off[key]
+        return True
+
+    def all_have(self, sender: Command, recipients: list[Command], message: bytes) -> bool:
+        """True once for a message that reached all of these recipients in an attempt that was deferred."""
+        if not self._delivered:
+            return False
+        digest = sha256(message).digest()
+        keys = {(sender.path, recipient.path, digest) for recipient in recipients}
+        if not keys <= self._delivered.keys():
+            return False
+        for key in keys:
+            del self._delivered[key]
+        return True
+
+
+def _remember(memory: OrderedDict[K, None], key: K) -> None:
+    memory[key] = None
+    if len(memory) > _MOST_REMEMBERED:
+        memory.popitem(last=False)

@@ -1,0 +1,116 @@
+"""The filtering listener: it scores each message, adds our headers and passes it on. It has no queue of its own."""
+
+import socket
+import ssl
+from pathlib import Path
+from time import perf_counter
+
+from bayesd import metrics
+from bayesd.config import Proxy as ProxySettings
+from bayesd.errors import ConfigError
+from bayesd.mail.stamp import header_fields, stamped_pieces
+from bayesd.protocols.delivery.destination import Copy, Delivery, Destination
+from bayesd.protocols.delivery.maildir import Maildir
+from bayesd.protocols.delivery.partial import PartialResults
+from bayesd.protocols.delivery.relay import Relay
+from bayesd.protocols.listener import Acceptor, Listener
+from bayesd.protocols.smtp import replies
+from bayesd.protocols.smtp.commands import DATA, Command
+from bayesd.protocols.smtp.replies import Reply
+from bayesd.protocols.smtp.session import MailSession
+from bayesd.service.service import Scan, Service
+
+Fields = tuple[tuple[str, str], ...]
+
+
+async def serve(sock: socket.socket, service: Service) -> Listener:
+    proxy = Proxy(service)
+    return await proxy.start(sock, lambda _: ProxySession(proxy))
+
+
+class Proxy(Acceptor):
+    """What the listener's sessions share."""
+
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        hop = service.config.next_hop
+        self.tls_context = _server_context(service.config.proxy)
+        self.destination: Destination = Maildir(hop) if isinstance(hop, Path) else Relay(hop, service.config)
+        self.partial = PartialResults()
+
+    async def stop(self) -> None:
+        await super().stop()
+        self.destination.stop()
+
+
+class ProxySession(MailSession):
+    def __init__(self, proxy: Proxy) -> None:
+        self._config = proxy.service.config
+        super().__init__(proxy, self._config.proxy.protocol == "lmtp", proxy.tls_context)
+        self._destination, self._partial = proxy.destination, proxy.partial
+        self._delivery: Delivery | None = None
+
+    def reset(self) -> None:
+        super().reset()
+        if self._delivery:
+            self._delivery.close()
+            self._delivery = None
+
+    async def judge(self, commands: list[Command]) -> list[Reply]:
+        own = [self._own_reply(command, commands) for command in commands]
+        passed = [command for command, reply in zip(commands, own, strict=True) if not reply]
+        answers = iter(await self._way_out().ask(passed) if passed else ())
+        return [reply or next(answers) for reply in own]
+
+    async def take(self, sender: Command, message: bytes, may_have_dots: bool) -> list[Reply]:
+        if self._partial.all_have(sender, self.recipients, message):
+            return [replies.DELIVERED]
+        scan = await self.service.scan(message, [each.address for each in self.recipients], self._config.proxy.protocol)
+        started = perf_counter()
+        results = await self._deliver(scan, message, may_have_dots)
+        metrics.RELAY_SECONDS.observe(perf_counter() - started)
+        self.service.log_scan(scan, sender.address, b"".join(dict.fromkeys(results)).decode(errors="replace").strip())
+        return results if self.lmtp else [self._partial.merge(sender, self.recipients, message, results)]
+
+    def _way_out(self) -> Delivery:
+        self._delivery = self._delivery or self._destination.begin(self.xforward)
+        return self._delivery
+
+    def _own_reply(self, command: Command, commands: list[Command]) -> Reply | None:
+        """The reply to a command that the next hop is not to see yet."""
+        if command is DATA:
+            # DATA can only be taken back by hanging up, so it waits if the verdict may change who gets what.
+            several = self.lmtp and len(self.recipients) + sum(each.verb == "RCPT" for each in commands) > 1
+            return replies.START_DATA if several or self._config.actions.reject_above else None
+        if command.verb == "RCPT" and self._partial.puts_off(self.sender or commands[0], command):
+            return replies.SEND_SEPARATELY
+        return None
+
+    async def _deliver(self, scan: Scan, message: bytes, may_have_dots: bool) -> list[Reply]:
+        """Send a copy for each distinct set of headers, and return each recipient's result."""
+        settings, results = self._config.headers, [replies.SPAM] * len(self.recipients)
+        scores = scan.scores if self.lmtp else [scan.score] * len(results)
+        groups: dict[Fields, list[int]] = {}
+        for place, score in enumerate(scores):
+            if not self.service.rejects(score):
+                groups.setdefault(tuple(header_fields(score, scan.id, settings)), []).append(place)
+        for fields, places in groups.items():
+            is_junk = scores[places[0]].verdict == "spam" and not settings.shadow
+            pieces = stamped_pieces(message, fields, settings)
+            copy = Copy([self.recipients[place] for place in places], pieces, may_have_dots, is_junk)
+            for place, result in zip(places, await self._way_out().send(copy), strict=True):
+                results[place] = result
+        return results
+
+
+def _server_context(settings: ProxySettings) -> ssl.SSLContext | None:
+    if not (settings.tls_certificate or settings.tls_key):
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        # An empty password makes an encrypted key an error, rather than a prompt that nobody sees.
+        context.load_cert_chain(settings.tls_certificate, settings.tls_key or None, password="")
+    except OSError as error:
+        files = f"{settings.tls_certificate!r} and {settings.tls_key!r}"
+        raise ConfigError(f"proxy.tls_certificate, proxy.tls_key: cannot use {files}: {error.strerror}") from None
+    return context
