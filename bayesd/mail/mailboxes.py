@@ -5,7 +5,7 @@ A fault in one file does not stop the listing: it becomes an item whose `read` n
 """
 
 # pathlib would cost more than reading the message does.
-# ruff: noqa: PTH
+# ruff: noqa: PTH112, PTH116, PTH118, PTH208
 import os
 import re
 import stat
@@ -27,7 +27,7 @@ _NOT_MAIL = re.compile(  # what mail servers, mail clients and file managers kee
     r"|Thumbs\.db|desktop\.ini|__MACOSX|.*\.msf)\Z"
 )
 _DELETED = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*\Z")
-_HEADER_FIELD = re.compile(rb"[A-Za-z][\w-]{0,100}:[ -~]")
+_HEADER_FIELD = re.compile(rb"[A-Za-z][\w-]{0,100}:[\s!-~]")
 _FOREIGN = {
     rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04|(?s:.{257})ustar[ \0]": (
         "it is compressed or an archive; unpack it first"
@@ -35,6 +35,7 @@ _FOREIGN = {
     rb"\xff\xfe|\xfe\xff|(?:[^\0]\0){4}|(?:\0[^\0]){4}": "it is UTF-16 or UTF-32 text; save it as UTF-8",
     rb"\xd0\xcf\x11\xe0|!BDN": "it is an Outlook or Office file; export the mail as .eml or mbox",
     rb"%PDF-|[^\0]{0,512}\0": "it is a binary file",
+    rb"[^\r\n]*+\r[^\n]++\Z": "its lines end in CR alone; save it with LF or CRLF line ends",
 }
 
 
@@ -95,10 +96,10 @@ def labelled_items(path: str, settings: Folders, max_size: int) -> Iterator[tupl
     from bayesd.mail.folders import judge_folder
 
     maildirs = list(_maildirs(path, "")) if stat.S_ISDIR(_mode(path)) else []
-    if not maildirs:
-        raise InputError(f"{path} is not a Maildir: it has no cur folder")
-    if not _is_maildir(path) and (stores := [place for name, place in maildirs if name.endswith("/Maildir")]):
-        raise InputError(f"{path} is not one user's Maildir; name a folder such as {stores[0]}")
+    # Under a home or a whole domain's folder, Junk would not be at the top, and no spam would be found.
+    if not any(name.upper() in ("", "/INBOX", "/.INBOX") for name, _ in maildirs):
+        hint = f"; name a folder such as {min(place for _, place in maildirs)}" if maildirs else ""
+        raise InputError(f"{path} is not one account's Maildir, since it has no cur folder{hint}")
     labelled = [(label, place) for name, place in maildirs if (label := judge_folder(name, settings))]
     return (
         (item, label)
@@ -226,9 +227,7 @@ def _unreadable(error: OSError) -> str:
 
 
 def _check_is_message(data: bytes) -> None:
-    if b"\n" not in data and b"\r" in data.rstrip() and b"\0" not in data:
-        raise InputError("its lines end in CR alone; save it with LF or CRLF line ends")
-    if _HEADER_FIELD.match(data):
+    if _HEADER_FIELD.match(data) and b"\n" in data:
         return
     if not data.removeprefix(b"\xef\xbb\xbf").strip():
         raise InputError("the message is empty")

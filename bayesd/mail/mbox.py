@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 CHUNK_SIZE = 1024 * 1024
 _LOOKAHEAD = 1024  # more than _SEPARATOR can match
 
-_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=From (?! *:))")
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=From (?! *:)[^\n]*\n)")
 _SEPARATOR = re.compile(
     rb"\n(?:\xef\xbb\xbf)?From (?:"
     rb"[^\n]{0,400}(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) [A-Z][a-z]{2} [ \d]?\d [ \d]?\d:\d\d[^\n]{1,12}\d{4}[^\n]{0,60}\n"

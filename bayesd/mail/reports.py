@@ -17,11 +17,12 @@ _MAX_TEXT = 256 * 1024
 _MAX_TEXT_PARTS = 8
 
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
-_HEADER_TYPES = ("text/rfc822-headers", "message/rfc822-headers", "message/global-headers", "text/rfc822-header")
+_HEADER_TYPES = ("text/rfc822-headers", "message/rfc822-headers", "message/global-headers")
 _FEEDBACK_TYPES: dict[bytes, Label] = {b"abuse": "spam", b"fraud": "spam", b"virus": "spam", b"not-spam": "ham"}
 _RESENT = (b"resent-from", b"resent-to", b"resent-date", b"resent-message-id")
 
-_TAG = re.compile(r"<[^<>]*>")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_MARKUP = re.compile(r"<[^<>]*>|&#\d{9,}")  # tags, and references too long for html.unescape
 _FILLER = re.compile(r"[\s>|*]+")  # what quoting, wrapping and bold type put into a header
 _OUR_ID = re.compile(r"x-bayesd:?[a-z]{3,8};[a-z0-9.=;]{0,60}?id=([0-7][0-9a-f]{47})")
 
@@ -61,11 +62,18 @@ def _is_redirected(wrapper: Part) -> bool:
 
 def _attached(parts: list[Part]) -> Iterator[Reported]:
     for part in parts:
-        if part.content_type in _HEADER_TYPES:
-            if receipt_id := _first_id([part]):
-                yield Reported(None, receipt_id)
-        elif _is_message(part) and read_message(message := part.body()).fields:
+        if part.content_type not in _HEADER_TYPES and not _is_message(part):
+            continue
+        message = part.body()
+        if part.content_type not in _HEADER_TYPES and _is_whole(message):
             yield Reported(message, None)
+        elif receipt_id := _own_id(message):
+            yield Reported(None, receipt_id)
+
+
+def _is_whole(message: bytes) -> bool:
+    """Whether it has a header and the blank line that ends one. Some reporters call a header alone a message."""
+    return bool(read_message(message).fields and _BLANK_LINE.search(message))
 
 
 def _is_message(part: Part) -> bool:
@@ -90,7 +98,7 @@ def _first_id(parts: list[Part]) -> str | None:
     for part in parts[:_MAX_TEXT_PARTS]:
         text = to_utf8(part.body(_MAX_TEXT), part.charset).decode()
         if part.content_type == "text/html":
-            text = html.unescape(_TAG.sub("", text).replace("&#160;", " ").replace("&#", "#"))
+            text = html.unescape(_MARKUP.sub("", text))
         if receipt_id := _id_in(text):
             return receipt_id
     return None

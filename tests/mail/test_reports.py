@@ -1,0 +1,160 @@
+import base64
+import html
+import quopri
+import textwrap
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bayesd.cli.sample_mail import sample_mail
+from bayesd.errors import InputError
+from bayesd.mail.reports import MAX_MESSAGES, Reported, unwrap
+
+ID, OTHER_ID = "18f3" * 12, "18aa" * 12
+HEADER = f"X-Bayesd: ham; probability=0.0312; id={ID}"
+SPAM, OTHER = sample_mail("spam", 2, 0)
+DELIVERED = HEADER.encode() + b"\r\n" + SPAM
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+
+
+def part(kind, body, encoding="8bit"):
+    body = body.encode() if isinstance(body, str) else body
+    encode = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quopri.encodestring}[encoding]
+    return f"Content-Type: {kind}\r\nContent-Transfer-Encoding: {encoding}\r\n\r\n".encode() + encode(body)
+
+
+def multipart(*parts, kind="multipart/mixed", boundary="outer"):
+    line = f"--{boundary}".encode()
+    body = b"".join(line + b"\r\n" + each + b"\r\n" for each in parts) + line + b"--\r\n"
+    return part(f'{kind}; boundary="{boundary}"', body)
+
+
+def report(content):
+    return b"From: inbox@example.com\r\nTo: spam@example.com\r\nSubject: Fwd: look\r\n" + content
+
+
+def arf(feedback_type, original):
+    machine = part("message/feedback-report", f"User-Agent: test\r\nFeedback-Type: {feedback_type}\r\nVersion: 1\r\n")
+    return report(multipart(NOTE, machine, original, kind="multipart/report; report-type=feedback-report"))
+
+
+NOTE = part("text/plain", "Please have a look.")
+
+
+@pytest.mark.parametrize(
+    "attachment",
+    [
+        part("message/rfc822", SPAM),
+        part("Message/RFC822", SPAM, "base64"),
+        part("message/global", SPAM),
+        part('application/octet-stream; name="Offer.EML"', SPAM, "base64"),
+        part('text/plain; name="=?utf-8?q?f=C3=BCr_Sie.eml?="', SPAM, "base64"),
+    ],
+    ids=range(5),
+)
+def test_an_attached_message(attachment):
+    assert unwrap(report(multipart(NOTE, attachment))) == [Reported(SPAM, None)]
+    assert unwrap(report(attachment)) == [Reported(SPAM, None)]
+
+
+def test_a_digest():
+    digest = multipart(b"\r\n" + SPAM, b"\r\n" + OTHER, kind="multipart/digest")
+    assert [each.message for each in unwrap(report(digest))] == [SPAM, OTHER]
+
+
+def test_a_message_inside_the_reported_one_is_not_reported():
+    nesting = report(multipart(NOTE, part("message/rfc822", OTHER), boundary="inner"))
+    assert unwrap(report(multipart(NOTE, part("message/rfc822", nesting)))) == [Reported(nesting, None)]
+    redirected = b"Resent-From: inbox@example.com\r\n" + nesting
+    assert unwrap(redirected) == [Reported(redirected, None)]
+    inline = multipart(part("text/plain", HEADER), part("message/rfc822", OTHER))
+    assert unwrap(report(inline)) == [Reported(None, ID)]
+
+
+def test_headers_pasted_beside_their_message_do_not_replace_it():
+    both = multipart(part("text/plain", HEADER), part("message/rfc822", DELIVERED))
+    assert unwrap(report(both)) == [Reported(DELIVERED, None)]
+
+
+@pytest.mark.parametrize(("kind", "claim"), [("abuse", "spam"), ("Not-Spam", "ham"), ("other", None)])
+def test_arf(kind, claim):
+    assert unwrap(arf(kind, part("message/rfc822", SPAM))) == [Reported(SPAM, None, claim)]
+    assert unwrap(arf(kind, part("text/rfc822-headers", HEADER))) == [Reported(None, ID, claim)]
+
+
+@pytest.mark.parametrize("kind", ["text/rfc822-headers", "message/rfc822"])
+def test_headers_alone_are_no_message(kind):
+    assert unwrap(arf("abuse", part(kind, f"{HEADER}\r\nSubject: Offer\r\n"))) == [Reported(None, ID, "spam")]
+    assert unwrap(arf("abuse", part(kind, "Subject: Offer\r\n"))) == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        part("text/plain", f"-------- Forwarded Message --------\r\n{HEADER}\r\n\r\nBuy now"),
+        part("text/plain", HEADER.replace(":", ": \t").upper()),
+        part("text/plain", "> > " + HEADER.replace("; ", ";\r\n> >  ")),
+        part("text/plain; charset=utf-16", HEADER.encode("utf-16"), "base64"),
+        part("text/plain", "-" * 30 + HEADER, "quoted-printable"),
+        part("text/html", f"<tr><th>X-Bayesd: </th><td>ham;&nbsp;probability=0.03;<br>\r\nid&#61;{ID}</td></tr>"),
+        part("text/html", f"&#{'1' * 5000};<p>&gt; {HEADER[:50]}<wbr>{HEADER[50:]}</p>"),
+        part("text/plain", f"{HEADER}\r\n\r\nThe sender's own text: {HEADER.replace(ID, OTHER_ID)}"),
+    ],
+    ids=range(8),
+)
+def test_an_inline_forward_gives_our_id(content):
+    assert unwrap(report(content)) == [Reported(None, ID)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        NOTE,
+        part("text/plain", SPAM),
+        part("text/plain", f"https://example.org/?id={ID}"),
+        HEADER.encode() + b"\r\n" + NOTE,
+        multipart(NOTE, part("message/rfc822", ""), part('image/png; name="offer.png"', SPAM, "base64")),
+    ],
+    ids=range(5),
+)
+def test_the_wrapper_is_never_what_is_reported(content):
+    assert unwrap(report(content)) == []
+
+
+def test_the_limit_on_messages():
+    attachments = [part("message/rfc822", SPAM)] * MAX_MESSAGES
+    assert len(unwrap(report(multipart(*attachments)))) == MAX_MESSAGES
+    with pytest.raises(InputError, match=f"at most {MAX_MESSAGES}"):
+        unwrap(report(multipart(*attachments, attachments[0])))
+
+
+@seeded
+@given(st.lists(st.tuples(st.binary(max_size=60), st.sampled_from(["8bit", "base64"])), max_size=4), st.integers(0, 3))
+def test_attachments_come_back_byte_for_byte(bodies, depth):
+    messages = [b"Subject: s\r\n\r\nx" + body for body, _ in bodies]
+    content = multipart(
+        NOTE, *(part("message/rfc822", *pair) for pair in zip(messages, (e for _, e in bodies), strict=True))
+    )
+    for level in range(depth):
+        content = multipart(content, NOTE, boundary=f"level{level}")
+    assert [each.message for each in unwrap(report(content))] == messages
+
+
+@seeded
+@given(st.integers(8, 80), st.sampled_from(["", "> ", ">>", "| "]), st.booleans())
+def test_the_id_survives_any_wrapping(width, quote, as_html):
+    lines = [quote + line for line in textwrap.wrap(HEADER, width)]
+    content = (
+        part("text/html", "<br>".join(map(html.escape, lines))) if as_html else part("text/plain", "\n".join(lines))
+    )
+    assert unwrap(report(content)) == [Reported(None, ID)]
+
+
+@seeded
+@given(st.integers(0, 900), st.integers(0, 200), st.binary(max_size=20))
+def test_a_damaged_report_is_never_taken_for_the_message(start, length, noise):
+    whole = arf("abuse", part("message/rfc822", DELIVERED))
+    for each in unwrap(whole[:start] + noise + whole[start + length :]):
+        assert each.receipt_id == ID or b"Fwd: look" not in each.message
