@@ -1,0 +1,14 @@
+<?php
+
+// Roundcube's Junk and Not junk buttons teach bayesd. docs/feedback.md says how to install this.
+// With the Dovecot recipe in place it is not needed: the buttons move the message, and the move teaches.
+
+$config['markasjunk_learning_driver'] = 'cmd_learn';
+
+// Roundcube fills in the login (%u) and a file that holds the message (%f), each quoted for the shell.
+$config['markasjunk_spam_cmd'] = '/usr/local/bin/bayesd-report http://127.0.0.1:8825 /etc/roundcube/bayesd-token spam %u < %f';
+$config['markasjunk_ham_cmd'] = '/usr/local/bin/bayesd-report http://127.0.0.1:8825 /etc/roundcube/bayesd-token ham %u < %f';
+
+// Dragging a message to Junk, or from there to the inbox, counts as pressing the button.
+$config['markasjunk_move_spam'] = true;
+$config['markasjunk_move_ham'] = true;

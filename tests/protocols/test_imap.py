@@ -1,0 +1,125 @@
+"""Reading an account from a real Dovecot."""
+
+import pytest
+
+from bayesd.config import MB, Folders
+from bayesd.errors import InputError, TemporaryError
+from bayesd.protocols import imap
+from bayesd.protocols.imap import PASSWORD_VARIABLE, imap_items
+from tests.support.daemon import free_port
+from tests.support.dovecot import PASSWORD, Dovecot
+from tests.support.mail import message
+
+SPECIAL_USE = "namespace inbox {\n mailbox Unwanted {\n special_use = \\Junk\n }\n}\n"
+USER = "inbox@example.com"
+FOLDERS = {
+    "INBOX": "ham",
+    "Archive.2026": "ham",
+    'Say "hello"': "ham",
+    "Junk": "spam",
+    "Courrier ind&AOk-sirable": "spam",
+    "Unwanted": "spam",
+    "Unwanted.Old": "spam",
+    "Trash": None,
+    "Drafts": None,
+}
+EXPECTED = {message(folder): label for folder, label in FOLDERS.items() if label}
+
+
+@pytest.fixture(scope="module")
+def dovecot():
+    with Dovecot(SPECIAL_USE) as server:
+        with server.log_in(USER) as client:
+            for folder in FOLDERS:
+                client.upload(folder, message(folder))
+            client.upload("INBOX", message("Moved away by a client that has yet to expunge"), "(\\Deleted)")
+            client.create("Empty")
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def credentials(monkeypatch, dovecot):
+    monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
+    monkeypatch.setenv("SSL_CERT_FILE", str(dovecot.ca_file))
+
+
+def read(url):
+    return {item.read(): label for item, label in imap_items(url, Folders(), MB)}
+
+
+def test_folders_label_their_mail_and_nothing_is_marked_read(dovecot):
+    assert read(f"imaps://{USER}@127.0.0.1:{dovecot.imaps}") == EXPECTED
+    with dovecot.log_in(USER) as client:
+        client.select("INBOX", readonly=True)
+        assert client.search(None, "UNSEEN")[1] == [b"1 2"]
+
+
+def test_loopback_needs_no_tls(dovecot, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    assert read(f"imap://inbox%40example.com@127.0.0.1:{dovecot.imap}/") == EXPECTED
+
+
+def test_elsewhere_starttls_is_used_and_verified(dovecot, monkeypatch):
+    monkeypatch.setattr(imap, "_is_loopback", lambda address: False)
+    url = f"imap://{USER}@127.0.0.1:{dovecot.imap}"
+    assert read(url) == EXPECTED
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with pytest.raises(InputError, match="not trusted"):
+        read(url)
+
+
+def test_the_password_is_never_sent_in_the_clear(monkeypatch):
+    monkeypatch.setattr(imap, "_is_loopback", lambda address: False)
+    with Dovecot("ssl = no\n") as server:
+        with pytest.raises(InputError, match="offers no STARTTLS"):
+            read(f"imap://{USER}@127.0.0.1:{server.imap}")
+        assert USER not in server.log
+
+
+def test_an_unknown_authority_is_refused(dovecot, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with pytest.raises(InputError, match=r"not trusted.*SSL_CERT_FILE"):
+        read(f"imaps://{USER}@127.0.0.1:{dovecot.imaps}")
+
+
+def test_a_wrong_or_missing_password_is_named(dovecot, monkeypatch):
+    url = f"imaps://{USER}@127.0.0.1:{dovecot.imaps}"
+    monkeypatch.setenv(PASSWORD_VARIABLE, "wrong")
+    with pytest.raises(InputError, match="refused the login"):
+        read(url)
+    monkeypatch.delenv(PASSWORD_VARIABLE)
+    with pytest.raises(InputError, match=PASSWORD_VARIABLE):
+        read(url)
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["imaps://inbox:secret@127.0.0.1", "imaps://127.0.0.1", "imaps://a@127.0.0.1:secret", "imaps://a@[::1]/secret"],
+)
+def test_a_bad_url_is_refused_and_not_repeated(url):
+    with pytest.raises(InputError) as fault:
+        read(url)
+    assert "secret" not in str(fault.value)
+
+
+def test_a_server_that_is_down_is_a_temporary_fault():
+    with pytest.raises(TemporaryError, match=r"cannot read mail from 127\.0\.0\.1"):
+        read(f"imap://{USER}@127.0.0.1:{free_port()}")
+
+
+def test_a_large_or_vanished_message_is_named_and_the_rest_are_read(dovecot, monkeypatch):
+    monkeypatch.setattr(imap, "_BATCH_MESSAGES", 2)
+    with dovecot.log_in("office@example.com") as client:
+        for number in range(1, 7):
+            client.upload("INBOX", message(f"Number {number}", "word " * (300 if number == 2 else 1)))
+        listing = imap_items(f"imap://office@example.com@127.0.0.1:{dovecot.imap}", Folders(), 1000)
+        found = [next(listing), next(listing)]
+        client.select("INBOX")
+        client.store("4", "+FLAGS", "(\\Deleted)")
+        client.expunge()
+    found = {item.source: item for item, _ in [*found, *listing]}
+    with pytest.raises(InputError, match="over the size limit"):
+        found.pop("INBOX:2").read()
+    with pytest.raises(InputError, match="did not hand it over"):
+        found.pop("INBOX:4").read()
+    assert [item.read() for item in found.values()] == [message(f"Number {n}", "word ") for n in (1, 3, 5, 6)]
