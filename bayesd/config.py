@@ -121,7 +121,7 @@ class Folders(Section, frozen=True):
 
 
 class Store(Section, frozen=True):
-    max_lessons: Annotated[int, Meta(ge=100)] = 250_000
+    max_lessons: Annotated[int, Meta(ge=100)] = 1_000_000
     receipt_days: Annotated[float, Meta(ge=0)] = 14
     receipt_mb: Annotated[int, Meta(ge=0)] = 2048
 

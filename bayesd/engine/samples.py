@@ -1,12 +1,14 @@
 """From a message or a receipt to what a lesson keeps."""
 
+from collections.abc import Sequence
+
 from bayesd.errors import InputError
 from bayesd.mail.extract import Extract, extract
 from bayesd.mail.identity import identity
 from bayesd.model.personal import sketch
-from bayesd.store.receipts import Receipt
+from bayesd.store.receipts import Receipt, join_users
 from bayesd.store.records import Sample, pack_extract
-from bayesd.verdict import OPERATOR
+from bayesd.verdict import OPERATOR, Score
 
 
 def make_sample(reading: Extract, digest: bytes) -> Sample:
@@ -17,6 +19,25 @@ def read_sample(message: bytes) -> Sample:
     if not message or message.isspace():
         raise InputError("the message is empty")
     return make_sample(extract(message), identity(message))
+
+
+def make_receipt(
+    time_ns: int, receipt_id: str, protocol: str, users: Sequence[str], score: Score, reading: Extract, sample: Sample
+) -> Receipt:
+    sender, subject = reading.sender.decode(errors="replace"), reading.subject.decode(errors="replace")
+    recipients = join_users([*dict.fromkeys(users)])
+    return Receipt(
+        time_ns,
+        receipt_id,
+        score.verdict,
+        score.probability,
+        protocol,
+        sender,
+        subject,
+        recipients,
+        sample.identity,
+        sample.sketch,
+    )
 
 
 def choose_sample(user: str, stored: tuple[Receipt, Sample] | None, given: Sample | None) -> Sample:

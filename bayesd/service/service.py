@@ -12,14 +12,14 @@ import msgspec
 
 from bayesd import metrics
 from bayesd.engine.engine import Engine
-from bayesd.engine.samples import choose_sample, make_sample, read_sample
+from bayesd.engine.samples import choose_sample, make_receipt, make_sample, read_sample
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.extract import Extract, extract
 from bayesd.mail.identity import identity
 from bayesd.mail.stamp import find_id
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import FLUSH_SECONDS, Journal
-from bayesd.store.receipts import Receipt, join_users, new_id, parse_id
+from bayesd.store.receipts import Receipt, may_be_unwritten, new_id, parse_id
 from bayesd.store.records import Outcome, Route, Sample, unpack_extract
 from bayesd.verdict import OPERATOR, UNSCORED, Label, Score
 
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _LARGE = 256 * 1024  # a larger message is read in a thread, so that small ones keep flowing
-_RECEIPT_WAIT_NS = 2_000_000_000  # how long another worker may take to write a receipt
 _messages = cache(metrics.MESSAGES.labels)
 
 FetchReceipt = Callable[[str], Awaitable[tuple[Receipt, Sample] | None]]
@@ -75,11 +74,7 @@ class Service:
             score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
             if self.engine.receipts.enabled:
                 sample = make_sample(reading, digest)
-                sender, subject = reading.sender.decode(errors="replace"), reading.subject.decode(errors="replace")
-                names = join_users([*dict.fromkeys(users)])
-                receipt = Receipt(
-                    now, receipt_id, score.verdict, score.probability, protocol, sender, subject, names, digest, sample.sketch
-                )
+                receipt = make_receipt(now, receipt_id, protocol, users, score, reading, sample)
                 self._journal.add(receipt, sample.packed_extract)
             metrics.PROBABILITY.observe(score.probability)
             self._journal.count(f"score:{min(int(score.probability * 10), 9)}")
@@ -161,7 +156,7 @@ class Service:
             if node != self.engine.ledger.node and self._fetch_receipt:
                 return await self._fetch_receipt(receipt_id)
             while not (found := self.engine.receipts.get(receipt_id)):
-                if not (self.engine.receipts.enabled and 0 < time.time_ns() - made < _RECEIPT_WAIT_NS):
+                if not (self.engine.receipts.enabled and may_be_unwritten(made)):
                     break
                 await asyncio.sleep(FLUSH_SECONDS / 4)
         except TemporaryError:

@@ -76,6 +76,11 @@ def parse_id(receipt_id: str) -> tuple[int, bytes] | None:
     return int.from_bytes(raw[:8]), raw[8 : 8 + NODE_SIZE]
 
 
+def may_be_unwritten(time_ns: int) -> bool:
+    """Whether a receipt is so new that the worker which made it may not have written it yet."""
+    return abs(time.time_ns() - time_ns) < 2e9
+
+
 class Receipts:
     def __init__(self, folder: Path, settings: Store) -> None:
         self.path = folder / "receipts.sqlite"
@@ -133,13 +138,15 @@ class Receipts:
 
     def erase(self, user: str) -> int:
         """Remove a user's receipts. One that they share with others loses only their name."""
-        entry = join_users([user])
+        names = {"user": join_users([user])}
         with self.connection() as db:
-            db.execute("DELETE FROM extracts WHERE time_ns IN (SELECT time_ns FROM receipts WHERE recipients = ?)", [entry])
-            own = db.execute("DELETE FROM receipts WHERE recipients = ?", [entry]).rowcount
+            db.execute(
+                "DELETE FROM extracts WHERE time_ns IN (SELECT time_ns FROM receipts WHERE recipients = :user)", names
+            )
+            own = db.execute("DELETE FROM receipts WHERE recipients = :user", names).rowcount
             shared = db.execute(
-                "UPDATE receipts SET recipients = replace(recipients, :entry, char(10)) WHERE instr(recipients, :entry)",
-                {"entry": entry},
+                "UPDATE receipts SET recipients = replace(recipients, :user, char(10)) WHERE instr(recipients, :user)",
+                names,
             ).rowcount
             db.commit()
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -163,8 +170,10 @@ class Receipts:
 
     def _size(self) -> int:
         with self.connection() as db:
-            query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-            return int(db.execute(query).fetchone()[0])
+            pages, free, page_size = (
+                db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+            )
+        return int((pages - free) * page_size)
 
 
 def _insert(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:

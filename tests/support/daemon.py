@@ -49,7 +49,9 @@ class Daemon:
         with self.log_file.open("ab") as log:
             earlier = log.tell()
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        wait_for(lambda: b"ready" in self.log_file.read_bytes()[earlier:].split() or self.process.poll() is not None, 60)
+        wait_for(
+            lambda: b"ready" in self.log_file.read_bytes()[earlier:].split() or self.process.poll() is not None, 60
+        )
         assert self.process.poll() is None, self.log
         return self
 

@@ -1,0 +1,3 @@
+from bayesd.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,36 @@
+"""Write the ledger, as it stands at one moment, to a compressed file that only its owner can read."""
+
+import argparse
+import os
+from pathlib import Path
+
+import zstandard
+
+from bayesd.cli.output import counted, progress
+from bayesd.cli.store import yield_to_mail
+from bayesd.config import Config
+from bayesd.errors import InputError, StoreError
+from bayesd.store.archive import export_lines
+from bayesd.store.files import replacing
+from bayesd.store.ledger import Ledger
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path, help="it is replaced only once the new backup is whole")
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    ledger, file = Ledger(config.data_dir), args.file.resolve()
+    if file.exists() and (not file.is_file() or file.parent == config.data_dir.resolve()):
+        raise InputError(f"{args.file} is not a file that a backup may replace")
+    yield_to_mail(config)
+    compressor = zstandard.ZstdCompressor(write_checksum=True)
+    try:
+        with ledger.read() as snapshot, replacing(file) as draft, zstandard.open(draft, "wb", compressor) as sink:
+            lessons = snapshot.lesson_count()
+            for line in progress(export_lines(snapshot), lessons, "writing"):
+                sink.write(line)
+    except OSError as error:
+        raise StoreError(f"cannot write {args.file}: {error.strerror}") from None
+    print(f"Wrote {counted(lessons, 'lesson')} from {config.data_dir} to {args.file}.")
+    return os.EX_OK

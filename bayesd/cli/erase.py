@@ -1,0 +1,27 @@
+"""Remove all that the store holds of a user: their lessons with the extracts, their memory and their receipts."""
+
+import argparse
+import os
+
+from bayesd.cli.output import confirm, counted
+from bayesd.cli.store import finish_teaching, open_engine, yield_to_mail
+from bayesd.config import Config
+from bayesd.engine.history import Selection, history
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--user", metavar="ADDRESS", required=True, help="whom to erase")
+    parser.add_argument("--yes", action="store_true", help="do not ask first")
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    engine = open_engine(config)
+    user = engine.users.name(args.user)
+    yield_to_mail(config)
+    print(f"{user} has given {counted(sum(1 for _ in history(engine, Selection(user))), 'lesson')}.")
+    if confirm("Erase them, and that user's receipts?", args.yes):
+        with engine.replayer.exclusive():
+            lessons, receipts = engine.ledger.erase(user), engine.receipts.erase(user)
+            finish_teaching(engine, bulk=True)
+        print(f"Erased {counted(lessons, 'lesson')} and {counted(receipts, 'receipt')} from {config.data_dir}.")
+    return os.EX_OK

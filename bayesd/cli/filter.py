@@ -1,0 +1,48 @@
+"""Copy one message from standard input to standard output with our headers added, for procmail, maildrop and Sieve.
+If it cannot be scored it is passed on unchanged. Any other fault gives exit code 75, so that delivery is tried again.
+"""
+
+import argparse
+import os
+import sys
+
+from bayesd.cli.ask import ask_daemon
+from bayesd.cli.output import warn
+from bayesd.config import Config
+from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.stamp import stamp
+from bayesd.protocols.control_codec import Question
+
+FAULT_EXIT_CODE = os.EX_TEMPFAIL
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--user", metavar="ADDRESS", help="the recipient, for their own verdict (default: the site's)")
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    source, sink = sys.stdin.buffer, sys.stdout.buffer
+    message = source.read(config.limits.message_size + 1)
+    try:
+        message = _stamped(message, config, args.user)
+    except Exception as error:
+        if config.actions.on_fault == "defer":
+            raise TemporaryError(f"the message could not be scored: {error}") from None
+        warn(f"the message is passed on unscored: {error}")
+    while message:
+        sink.write(message)
+        message = source.read(1 << 20)
+    return os.EX_OK
+
+
+def _stamped(message: bytes, config: Config, user: str | None) -> bytes:
+    if not message:
+        raise InputError("it is empty")
+    if len(message) > config.limits.message_size:
+        raise InputError(f"it is larger than {config.limits.message_mb} MB (limits.message_mb)")
+    answer = ask_daemon(config, Question(message, user, is_delivery=True))
+    if answer is None:
+        from bayesd.cli.scoring import scan
+
+        answer = scan(message, config, user)
+    return stamp(message, answer.score, answer.receipt_id, config.headers)

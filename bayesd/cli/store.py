@@ -1,0 +1,58 @@
+"""Opening the store for a command, and doing the keeper's work when no daemon does."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from bayesd.cli.bulk import in_parallel
+from bayesd.cli.output import progress
+from bayesd.config import Config
+from bayesd.engine.engine import Engine
+from bayesd.engine.fold import fold_oldest, is_over_cap
+from bayesd.engine.replay import features_of
+from bayesd.errors import TemporaryError
+from bayesd.model.features import Features
+from bayesd.store.presence import running
+
+_QUICK_REPLAY = 10_000  # lessons
+
+
+def open_engine(config: Config, *, create: bool = False) -> Engine:
+    engine = Engine(config, create=create)
+    engine.replayer.feature_source = _features_on_other_cores
+    return engine
+
+
+def open_for_scoring(config: Config) -> Engine:
+    """With no daemon, nobody else would finish the replay that a killed command left undone."""
+    engine = open_engine(config)
+    if not running(config.data_dir) and engine.replayer.is_due():
+        with suppress(BlockingIOError, TemporaryError), engine.replayer.exclusive(wait=False):
+            engine.replayer.settle()
+    return engine
+
+
+def yield_to_mail(config: Config) -> None:
+    if running(config.data_dir):
+        os.nice(10)
+
+
+def finish_teaching(engine: Engine, *, bulk: bool) -> None:
+    """Make what was taught count. A long replay for the sake of one correction is left to the daemon."""
+    daemon = running(engine.config.data_dir)
+    with engine.ledger.read() as snapshot:
+        is_quick = snapshot.lesson_count() <= _QUICK_REPLAY
+    if not daemon and not engine.config.cluster.url and is_over_cap(engine):
+        with engine.replayer.exclusive():
+            fold_oldest(engine)
+    if engine.replayer.is_due() and (bulk or is_quick or not daemon):
+        try:
+            engine.replayer.settle()
+        except TemporaryError as error:
+            raise TemporaryError(
+                f"the ledger has the change, but the model will only once this is mended: {error}"
+            ) from None
+
+
+def _features_on_other_cores(chunks: Iterable[list[bytes]], total: int) -> Iterable[Features]:
+    return progress(in_parallel(features_of, chunks, spare_cores=1), total, "learning")

@@ -1,0 +1,1 @@
+"""Several nodes, one model: the ledger replicated through Redis Streams."""

@@ -1,0 +1,108 @@
+"""Who is in the cluster, and how far each has come. Redis's clock is the only one used to tell who is alive."""
+
+import os
+from collections import deque
+
+import msgspec
+import redis
+
+from bayesd.cluster.connection import MEMBERS
+from bayesd.errors import ConfigError
+from bayesd.store.cluster_state import Member
+from bayesd.store.ledger import Ledger
+
+_ALIVE_SECONDS = 5
+_REMEMBERED_SECONDS = 86400
+
+
+class Heartbeat(msgspec.Struct, frozen=True):
+    """JSON, with these first fields in every release, so that releases can always tell each other apart."""
+
+    node: str
+    host: str
+    store: str
+    format: str
+    time: float
+    seen: dict[str, str] = {}
+    """In hexadecimal: for each node, the stamp up to which this member has all of its records."""
+    lag: float = 0
+
+    def has(self, origin: bytes) -> bytes:
+        return bytes.fromhex(self.seen.get(origin.hex(), ""))
+
+    def is_alive(self, now: float) -> bool:
+        return now - self.time < _ALIVE_SECONDS
+
+    def is_long_gone(self, now: float) -> bool:
+        return now - self.time > _REMEMBERED_SECONDS
+
+    def lacks(self, other: "Heartbeat") -> list[bytes]:
+        """The nodes of which the other member has records that this one has not."""
+        return [origin for origin in map(bytes.fromhex, other.seen) if other.has(origin) > self.has(origin)]
+
+
+def read_members(client: redis.Redis) -> tuple[list[Heartbeat], float]:
+    """Every member, and the time."""
+    with client.pipeline() as pipeline:
+        stored, (seconds, microseconds) = pipeline.hvals(MEMBERS).time().execute()
+    members = [msgspec.json.decode(value, type=Heartbeat) for value in stored]
+    return sorted(members, key=lambda member: member.node), seconds + microseconds / 1e6
+
+
+class Roster:
+    """This node's view of the cluster, as of its last heartbeat."""
+
+    def __init__(self, client: redis.Redis, ledger: Ledger, own_format: str) -> None:
+        self._client, self._ledger, self._format = client, ledger, own_format
+        self._members: list[Heartbeat] = []
+        self._now = 0.0
+        self._ahead: deque[Heartbeat] = deque(maxlen=10_000)  # heartbeats that showed records which we still lack
+        self.own = self._heartbeat()
+
+    def beat(self) -> None:
+        members, self._now = read_members(self._client)
+        self._members = [member for member in members if member.node != self.own.node]
+        for twin in members:
+            is_elsewhere = (twin.host, twin.store) != (self.own.host, self.own.store)
+            if twin.node == self.own.node and is_elsewhere and twin.is_alive(self._now):
+                raise ConfigError(
+                    f"this store is a copy of {twin.store} on {twin.host}; start from an empty one, or from a backup"
+                )
+        self.own = self._heartbeat()
+        self._ahead.extend(peer for peer in self.peers if self.own.lacks(peer))
+        while self._ahead and not self.own.lacks(self._ahead[0]):
+            self._ahead.popleft()
+        self.own = msgspec.structs.replace(self.own, lag=self._now - self._ahead[0].time if self._ahead else 0.0)
+        self._client.hset(MEMBERS, self.own.node, msgspec.json.encode(self.own))
+        if gone := [member.node for member in self._members if member.is_long_gone(self._now)]:
+            self._client.hdel(MEMBERS, *gone)
+
+    def _heartbeat(self) -> Heartbeat:
+        seen = {node.hex(): stamp.hex() for node, stamp in self._ledger.head().seen.items()}
+        return Heartbeat(
+            self._ledger.node.hex(), os.uname().nodename, str(self._ledger.folder), self._format, self._now, seen
+        )
+
+    @property
+    def peers(self) -> list[Heartbeat]:
+        """The other members that are alive, and that we can exchange records with."""
+        return [member for member in self._members if member.is_alive(self._now) and member.format == self._format]
+
+    @property
+    def leads(self) -> bool:
+        """One node at a time may fold: the first by id, once it has all that the others have."""
+        return all(self.own.node < peer.node and not self.own.lacks(peer) for peer in self.peers)
+
+    def refusal(self) -> str | None:
+        for member in self._members:
+            if member.is_alive(self._now) and member.format != self._format:
+                return (
+                    f"refusing node {member.node} on {member.host}: its format is incompatible ({member.format}; "
+                    f"ours is {self._format}). Run one release and one scoring.table_bits on all nodes"
+                )
+        return None
+
+    def members(self) -> tuple[Member, ...]:
+        return tuple(
+            Member(each.node, each.host, self._now - each.time, each.lag) for each in [self.own, *self._members]
+        )

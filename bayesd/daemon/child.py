@@ -1,0 +1,55 @@
+"""A process that the supervisor starts, and starts again when it dies."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from bayesd.errors import BayesdError
+from bayesd.processes import follow_parent
+
+Job = Callable[[Callable[[], None]], None]
+"""Runs until SIGTERM. It calls its argument once it is at work."""
+
+HANDLED_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+
+_context = multiprocessing.get_context("fork")
+
+
+class Child:
+    def __init__(self, role: str, job: Job, unwanted: Iterable[socket.socket]) -> None:
+        self.role, self.job = role, job
+        self.started = time.monotonic()
+        self.news, self._teller = _context.Pipe(duplex=False)
+        self.process = _context.Process(target=self._run, args=(os.getpid(), unwanted), name=role)
+        signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)  # until the child has put aside our handlers
+        try:
+            self.process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
+            self._teller.close()
+
+    def fault(self) -> BayesdError | None:
+        """Once `news` is readable: why the child could not start, or None if it did."""
+        try:
+            fault: BayesdError | None = self.news.recv()
+        except EOFError:
+            return BayesdError(f"the {self.role} process died while starting")
+        return fault
+
+    def _run(self, parent: int, unwanted: Iterable[socket.socket]) -> None:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        follow_parent(parent)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
+        for sock in unwanted:
+            sock.close()
+        try:
+            self.job(lambda: self._teller.send(None))
+        except BayesdError as error:
+            with suppress(OSError):
+                self._teller.send(error)
+            raise SystemExit(error.exit_code) from None

@@ -1,0 +1,71 @@
+"""The listening sockets. The supervisor holds them, so they outlive any worker and a reload refuses nobody."""
+
+import errno
+import os
+import socket
+import stat
+from pathlib import Path
+
+from bayesd.address import Address, format_address, parse_address
+from bayesd.config import OFF, Config, Listening
+from bayesd.errors import ConfigError
+
+_BACKLOG = 4096
+
+Sockets = dict[tuple[str, Address], socket.socket]
+"""By the listener's name and its address as configured."""
+
+
+def bind_listeners(config: Config, kept: Sockets) -> Sockets:
+    """The sockets that the settings call for. Those already in `kept` are used again."""
+    sockets: Sockets = {}
+    try:
+        for name in config.__struct_fields__:
+            section = getattr(config, name)
+            if isinstance(section, Listening) and section.listen != OFF:
+                key = name, parse_address(section.listen)
+                sockets[key] = kept.get(key) or bind(*key, config.server.socket_mode)
+    except ConfigError:
+        close_all(sockets, but=kept)
+        raise
+    return sockets
+
+
+def bind(name: str, address: Address, mode: int) -> socket.socket:
+    try:
+        if isinstance(address, str):
+            return _bind_unix(Path(address), mode)
+        family = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0][0]
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        raise ConfigError(f"{name}.listen: cannot listen on {format_address(address)}: {cause}") from None
+
+
+def _bind_unix(path: Path, mode: int) -> socket.socket:
+    if path.exists() and stat.S_ISSOCK(path.stat().st_mode):
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(str(path)) == errno.ECONNREFUSED:  # left behind by a crash
+                path.unlink()
+    sock = socket.socket(socket.AF_UNIX)
+    try:
+        sock.bind(str(path))
+        path.chmod(mode)
+        sock.listen(_BACKLOG)
+    except OSError:
+        sock.close()
+        raise
+    return sock
+
+
+def close_all(sockets: Sockets, but: Sockets | None = None) -> None:
+    for key, sock in sockets.items():
+        if key not in (but or {}) and sock.fileno() >= 0:
+            sock.close()
+            if isinstance(key[1], str):
+                Path(key[1]).unlink(missing_ok=True)
+
+
+def addresses(sockets: Sockets) -> dict[str, str]:
+    """Where each listener really is, which differs from its setting if that names port 0."""
+    return {name: format_address(sock.getsockname()) for (name, _), sock in sockets.items()}

@@ -1,0 +1,67 @@
+"""A worker: one event loop that serves every listener from its own copy of the model."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Callable, Mapping
+
+import uvloop
+
+from bayesd.config import Config
+from bayesd.engine.engine import Engine
+from bayesd.protocols import control, feedback, milter, proxy, spamd
+from bayesd.service.service import Service
+from bayesd.web import app
+
+log = logging.getLogger(__name__)
+
+_SERVERS = {
+    "proxy": proxy.serve,
+    "feedback": feedback.serve,
+    "milter": milter.serve,
+    "spamd": spamd.serve,
+    "http": app.serve,
+    "control": control.serve,
+}
+_FOLLOW_SECONDS = 0.05
+
+
+def work(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
+    sys.setswitchinterval(0.0005)  # a thread that reads a large message must soon let the loop go on
+    uvloop.run(_serve(config, sockets, ready))
+
+
+async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
+    engine = Engine(config)
+    engine.follower.current()
+    if config.cluster.url:
+        from bayesd.cluster.receipts import RemoteReceipts
+
+        service = Service(engine, RemoteReceipts(config.cluster.url).fetch)
+    else:
+        service = Service(engine)
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    listeners = [await _SERVERS[name](sock, service) for name, sock in sockets.items()]
+    following = asyncio.create_task(_follow(engine))
+    gc.freeze()
+    gc.set_threshold(20_000)
+    ready()
+    await stop.wait()
+    await asyncio.gather(*(listener.stop() for listener in listeners))
+    following.cancel()
+    await service.close()
+
+
+async def _follow(engine: Engine) -> None:
+    """Learn new lessons while there is time, so that the next message does not wait for them."""
+    while True:
+        await asyncio.sleep(_FOLLOW_SECONDS)
+        try:
+            engine.follower.current()
+        except Exception:
+            log.exception("cannot follow the ledger")
+            await asyncio.sleep(10)

@@ -1,0 +1,80 @@
+"""One process's copy of the model, kept in step with the ledger.
+
+It learns each lesson as it appears. A withdrawal, a batch or a lesson out of order leaves it close but not exact,
+until whoever replays the ledger has written a checkpoint, which it then takes up.
+"""
+
+import logging
+from contextlib import ExitStack, suppress
+
+from bayesd.engine.replay import LONG_TAIL, Replayer, features_of
+from bayesd.errors import TemporaryError
+from bayesd.model.model import Model
+from bayesd.store.commit import CHANGES_KEPT
+from bayesd.store.ledger import Ledger
+from bayesd.store.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, ledger: Ledger, replayer: Replayer) -> None:
+        self._ledger, self._replayer = ledger, replayer
+        self._model = replayer.new_model()
+        self._start = self._position = self._disturbed = self._checkpoint_ns = 0
+        self._version = -1
+        self._take_checkpoint()
+        head = ledger.head()
+        unusable = not self._start and (head.disturbed or replayer.checkpoint.written_ns())
+        if unusable or not 0 <= head.position - self._start <= 5 * LONG_TAIL:
+            self._rebuild()
+
+    def current(self) -> Model:
+        version = self._ledger.version()
+        if version != self._version:
+            self._follow()
+            self._version = version
+        if self._disturbed > self._start and self._replayer.checkpoint.written_ns() != self._checkpoint_ns:
+            self._take_checkpoint()
+            self._follow()
+        return self._model
+
+    def _take_checkpoint(self) -> None:
+        checkpoint = self._replayer.checkpoint
+        self._checkpoint_ns = checkpoint.written_ns()
+        header = checkpoint.header()
+        if header is None or header.position < self._position - LONG_TAIL:
+            return  # mail would wait while we learned the rest again; the next checkpoint is already due
+        if loaded := checkpoint.load(self._model.signature, self._model.arrays):
+            self._start = self._position = loaded.position
+
+    def _rebuild(self) -> None:
+        """Replay the ledger ourselves. Scoring needs no disk, so it goes on even if the result cannot be saved."""
+        with ExitStack() as stack:
+            with suppress(TemporaryError):  # the lock only spares other processes the same work
+                stack.enter_context(self._replayer.exclusive())
+            with self._ledger.read() as snapshot:
+                self._model, header, start = self._replayer.replay(snapshot)
+            try:
+                with self._replayer.exclusive():
+                    self._replayer.save(self._model, header, start)
+            except TemporaryError as error:
+                log.warning("%s", error)
+        self._start = self._position = header.position
+
+    def _follow(self) -> None:
+        with self._ledger.read() as snapshot:
+            self._disturbed = snapshot.head.disturbed
+            if snapshot.head.position - self._position <= CHANGES_KEPT:
+                self._learn_changes(snapshot)
+                return
+        self._rebuild()
+
+    def _learn_changes(self, snapshot: Snapshot) -> None:
+        for change in snapshot.changes(after=self._position):
+            self._position += 1
+            for stamps, apply in ((change.withdrawn, self._model.withdraw), (change.added, self._model.learn)):
+                for stamp in stamps:
+                    lesson, packed = snapshot.lesson(stamp), snapshot.packed_extract(stamp)
+                    if lesson and lesson.label and packed:  # an undone lesson is gone, and only a replay takes it out
+                        apply(features_of([packed])[0], lesson.label, lesson.user)

@@ -1,0 +1,140 @@
+"""Making the model exactly what the ledger adds up to, and sharing it as a checkpoint."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+
+import numpy as np
+
+from bayesd.config import Config
+from bayesd.engine.order import learning_order
+from bayesd.errors import TemporaryError
+from bayesd.model.features import Features, featurize
+from bayesd.model.model import Model
+from bayesd.store.checkpoints import Checkpoint, Header, as_bytes
+from bayesd.store.files import locked
+from bayesd.store.ledger import Ledger
+from bayesd.store.records import unpack_extract, zstd
+from bayesd.store.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+LONG_TAIL = 200
+"""Past this many commits since the checkpoint, a new one is due: every starting process has to learn them."""
+_CHUNK = 64
+
+FeatureSource = Callable[[Iterable[list[bytes]], int], Iterable[Features]]
+"""Turns chunks of packed extracts, of which it is told the total, into features, in order."""
+
+
+def features_of(packed_extracts: list[bytes]) -> list[Features]:
+    return featurize([unpack_extract(packed) for packed in packed_extracts])
+
+
+def _in_this_process(chunks: Iterable[list[bytes]], total: int) -> Iterator[Features]:
+    for chunk in chunks:
+        yield from features_of(chunk)
+
+
+class Replayer:
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self._ledger, self._scoring = ledger, config.scoring
+        self.checkpoint = Checkpoint(ledger.folder / "checkpoint.mdb")
+        # When a late lesson or a correction spoils the checkpoint, the one before it often saves a whole replay.
+        self._earlier = Checkpoint(ledger.folder / "checkpoint-earlier.mdb")
+        self._holding = False
+        self.feature_source: FeatureSource = _in_this_process
+
+    def new_model(self) -> Model:
+        return Model(self._scoring)
+
+    @cached_property
+    def signature(self) -> str:
+        return self.new_model().signature
+
+    def is_settled(self) -> bool:
+        """Whether the checkpoint and the lessons after it give exactly the ledger's model."""
+        return self._checkpoint_position() >= self._ledger.head().disturbed
+
+    def is_due(self) -> bool:
+        head, position = self._ledger.head(), self._checkpoint_position()
+        return position < head.disturbed or head.position - position > LONG_TAIL
+
+    def _checkpoint_position(self) -> int:
+        header = self.checkpoint.header()
+        return header.position if header and header.signature == self.signature else 0
+
+    @contextmanager
+    def exclusive(self, *, wait: bool = True) -> Iterator[None]:
+        """Keep other processes from replaying. Without `wait`, raises BlockingIOError if one is."""
+        with ExitStack() as stack:
+            if not self._holding:
+                try:
+                    stack.enter_context(locked(self._ledger.folder / "checkpoint.lock", wait=wait))
+                except BlockingIOError:
+                    raise
+                except OSError as error:
+                    raise TemporaryError(f"cannot lock the store in {self._ledger.folder}: {error}") from error
+                self._holding = True
+                stack.callback(setattr, self, "_holding", False)
+            yield
+
+    def settle(self) -> None:
+        """Bring the checkpoint up to date. Running workers take it up before their next score."""
+        with self.exclusive():
+            with self._ledger.read() as snapshot:
+                replayed = self.replay(snapshot)
+            self.save(*replayed)
+
+    def replay(self, snapshot: Snapshot) -> tuple[Model, Header, Checkpoint | None]:
+        """The exact model, its header, and the checkpoint that it was built on."""
+        order = learning_order(snapshot.in_force())
+        model, done, start = self._best_start(snapshot, order)
+        self.teach(model, snapshot, order[done:])
+        return model, Header(model.signature, snapshot.head.position, len(order), _digest(snapshot, order)), start
+
+    def save(self, model: Model, header: Header, start: Checkpoint | None) -> None:
+        if start is self.checkpoint:
+            if self.checkpoint.header() == header:
+                return
+            with suppress(OSError):  # only a short cut for later replays
+                self._earlier.path.unlink(missing_ok=True)
+                os.link(self.checkpoint.path, self._earlier.path)
+        self.checkpoint.save(header, model.arrays)
+
+    def _best_start(self, snapshot: Snapshot, order: list[bytes]) -> tuple[Model, int, Checkpoint | None]:
+        """A checkpoint serves if the lessons that it has had are still the first in the order."""
+        for checkpoint in (self.checkpoint, self._earlier):
+            header = checkpoint.header()
+            if header and header.digest == _digest(snapshot, order[: header.lessons]):
+                model = self.new_model()
+                if checkpoint.load(model.signature, model.arrays) == header:
+                    return model, header.lessons, checkpoint
+        return self.base(snapshot), 0, None
+
+    def base(self, snapshot: Snapshot) -> Model:
+        """The model before any lesson that is still in the ledger."""
+        model, fold = self.new_model(), snapshot.fold()
+        if fold and fold.signature == model.signature:
+            for name, array in model.arrays.items():
+                as_bytes(array)[:] = np.frombuffer(zstd.decompress(fold.packed_arrays[name]), np.uint8)
+        elif fold:
+            log.warning("the folded lessons were made for another table; learning from the ledger's lessons alone")
+        return model
+
+    def teach(self, model: Model, snapshot: Snapshot, stamps: Sequence[bytes]) -> None:
+        chunks = (
+            [snapshot.packed_extract(stamp) or b"" for stamp in stamps[start : start + _CHUNK]]
+            for start in range(0, len(stamps), _CHUNK)
+        )
+        for stamp, features in zip(stamps, self.feature_source(chunks, len(stamps)), strict=True):
+            lesson = snapshot.lesson(stamp)
+            assert lesson and lesson.label
+            model.learn(features, lesson.label, lesson.user)
+
+
+def _digest(snapshot: Snapshot, stamps: list[bytes]) -> bytes:
+    return hashlib.sha256(snapshot.head.fold + b"".join(stamps)).digest()

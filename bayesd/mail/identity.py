@@ -1,0 +1,24 @@
+"""What makes two copies the same message, wherever they were saved and whatever was added on the way.
+
+The Message-ID alone will not do, since the sender chooses it. This is a stored format.
+"""
+
+import hashlib
+
+from bayesd.mail.mime import read_message
+
+_FIELDS = (b"from", b"to", b"subject", b"date", b"message-id")
+_EDGE = 32 * 1024  # so much of each end of a body counts, so that a large attachment costs nothing
+
+
+def identity(raw: bytes) -> bytes:
+    message = read_message(raw)
+    fields = b"\n".join([message.field(name) for name in _FIELDS]).translate(None, b" \t")
+    start = len(raw) - message.size
+    body = raw[start:] if message.size <= 4 * _EDGE else raw[start : start + 2 * _EDGE] + raw[-2 * _EDGE :]
+    # Line ends change in transit, and an mbox quotes `From ` lines and adds a blank line.
+    body = body.replace(b"\r", b"").replace(b"\n", b"").rstrip()
+    body = b"From ".join([piece.rstrip(b">") for piece in body.split(b">From ")])
+    if len(body) > 2 * _EDGE:
+        body = body[:_EDGE] + body[-_EDGE:]
+    return hashlib.sha256(fields + b"\n" + body).digest()[:16]

@@ -1,0 +1,53 @@
+"""The daemon's side of the private socket. Any fault closes the connection, and the command then scores by itself."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+import msgspec
+
+from bayesd.errors import BayesdError
+from bayesd.mail.extract import extract
+from bayesd.protocols.control_codec import Answer, Question
+from bayesd.protocols.listener import Acceptor, Connection, Listener
+from bayesd.service.service import Service
+
+
+async def serve(sock: socket.socket, service: Service) -> Listener:
+    return await Acceptor(service).start(sock, _Control)
+
+
+class _Control(Connection):
+    def opened(self) -> None:
+        self._received = bytearray()
+        self.begin()
+
+    def data_received(self, data: bytes) -> None:
+        if self.reserve(len(data)):
+            self._received += data
+            self.wait_for_client()
+        else:
+            self.transport.abort()
+
+    def eof_received(self) -> bool:
+        self.hold()
+        self._task = asyncio.create_task(self._reply())
+        return True
+
+    async def _reply(self) -> None:
+        try:
+            with suppress(BayesdError, msgspec.DecodeError):
+                answer = await self._answer(msgspec.msgpack.decode(self._received, type=Question))
+                if not self.transport.is_closing():
+                    self.transport.write(msgspec.msgpack.encode(answer))
+        finally:
+            self.close()
+
+    async def _answer(self, question: Question) -> Answer:
+        service, user = self.service, question.user
+        if question.is_delivery:
+            scan = await service.scan(question.message, [] if user is None else [user], "filter")
+            service.log_scan(scan, "", "filtered")
+            return Answer(scan.score, scan.id)
+        reading = await service.read(extract, question.message)
+        return Answer(service.engine.score([reading], [service.engine.users.name(user)])[0][0])

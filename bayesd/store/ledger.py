@@ -1,0 +1,98 @@
+"""The ledger: every lesson, durably, in LMDB. Any number of processes and threads may use one at once."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import lmdb
+
+from bayesd.errors import TemporaryError
+from bayesd.store.commit import Commit
+from bayesd.store.environment import LEDGER_FILE, open_environment
+from bayesd.store.memory import Memory, read_memory
+from bayesd.store.records import Erasure, Lesson, Outcome, Route, Sample, Teaching, Undo, user_digest
+from bayesd.store.snapshot import LABEL_CODES, Head, Snapshot
+from bayesd.verdict import Label
+
+
+class Ledger:
+    def __init__(self, folder: Path, *, create: bool = False, durable: bool = True) -> None:
+        self.folder = folder
+        self.is_new = not os.access(folder / LEDGER_FILE, os.F_OK)
+        self._environment, self._tables, self.node = open_environment(folder, create=create, durable=durable)
+
+    def version(self) -> int:
+        """A number that changes with every commit by any process. It is cheap enough to ask for each message."""
+        return self._environment.info()["last_txnid"]
+
+    @contextmanager
+    def read(self) -> Iterator[Snapshot]:
+        with self._environment.begin() as txn:
+            yield Snapshot(txn, self._tables)
+
+    @contextmanager
+    def write(self) -> Iterator[Commit]:
+        """All of it is on the disk when the block ends, or none of it."""
+        try:
+            with self._environment.begin(write=True) as txn:
+                commit = Commit(txn, self._tables, self.node)
+                yield commit
+                commit.finish()
+        except lmdb.Error as error:
+            raise TemporaryError(f"cannot write to the store in {self.folder}: {error}") from error
+
+    def head(self) -> Head:
+        with self.read() as snapshot:
+            return snapshot.head
+
+    def memory(self, user: str) -> Memory | None:
+        with self._environment.begin(self._tables.memories) as txn:
+            marks = txn.get(user_digest(user))
+        return read_memory(marks) if marks else None
+
+    def packed_extract(self, stamp: bytes) -> bytes | None:
+        with self.read() as snapshot:
+            return snapshot.packed_extract(stamp)
+
+    def labels(self, identity: bytes) -> list[Lesson]:
+        """The lessons in force on a message."""
+        with self.read() as snapshot:
+            lessons = (snapshot.lesson(stamp) for stamp, _ in snapshot.last_words(identity).values())
+            return [lesson for lesson in lessons if lesson and lesson.label]
+
+    def teach(
+        self, labelled: Sequence[tuple[Sample, Label | None]], user: str, route: Route, batch: int
+    ) -> list[Outcome]:
+        digest, unlabelled = user_digest(user), LABEL_CODES[None]
+        outcomes: list[Outcome] = []
+        with self.write() as commit:
+            for sample, label in labelled:
+                _, earlier = commit.last_words(sample.identity).get(digest, (b"", unlabelled))
+                if earlier == LABEL_CODES[label]:
+                    outcomes.append("unchanged")
+                    continue
+                lesson = Lesson(commit.new_stamp(), user, route, label, sample.identity, sample.sketch, batch)
+                commit.enter(Teaching(lesson.stamp, lesson, sample.packed_extract))
+                outcomes.append("forgotten" if label is None else "learned" if earlier == unlabelled else "moved")
+        return outcomes
+
+    def undo(self, stamps: Iterable[bytes]) -> None:
+        """Remove lessons. A label that one of them had replaced comes back in force."""
+        if lessons := list(stamps):
+            with self.write() as commit:
+                commit.enter(Undo(commit.new_stamp(), lessons))
+
+    def erase(self, user: str) -> int:
+        """Remove all of a user's lessons, and say how many there were."""
+        with self.write() as commit:
+            before = commit.lesson_count()
+            commit.enter(Erasure(commit.new_stamp(), user_digest(user)))
+            return before - commit.lesson_count()
+
+    def clear_stale_readers(self) -> None:
+        """A reader that was killed would keep LMDB from reusing pages for ever."""
+        self._environment.reader_check()
+
+    def close(self) -> None:
+        self._environment.close()
