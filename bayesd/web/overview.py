@@ -39,8 +39,7 @@ class Overview:
 
     async def health(self, request: web.Request) -> web.Response:
         facts = await self._reader(self._gather, status(self._engine))
-        keeps_receipts = self._engine.receipts.enabled
-        return reply({"checks": check_health(facts), "status": facts.status, "keeps_receipts": keeps_receipts})
+        return reply({"checks": check_health(facts), "status": facts.status})
 
     async def traffic(self, request: web.Request) -> web.Response:
         return reply(await self._reader(self._chart, from_query(request, Period)))
