@@ -6,19 +6,19 @@ from contextlib import closing
 
 import msgspec
 
+from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.output import printable
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
 from bayesd.engine.explain import Explanation, explain
 from bayesd.errors import InputError
 from bayesd.mail.extract import extract
-from bayesd.mail.mailboxes import items
 
 _TEXT_WIDTH = 80
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="PATH", help="a message, an mbox, a Maildir, a folder, or - for standard input")
+    add_paths(parser)
     parser.add_argument("--user", metavar="ADDRESS", help="explain this user's verdict, not the site's")
     parser.add_argument("--json", action="store_true", help="print one JSON object a message")
 
@@ -27,18 +27,18 @@ def run(args: argparse.Namespace, config: Config) -> int:
     explained = 0
     with closing(Engine(config)) as engine:
         user = engine.users.name(args.user)
-        for item in items(args.path, config.limits.message_size):
+        for item in path_items(args, config):
             try:
                 explanation = explain(engine, extract(item.read()), user)
             except InputError as error:
-                raise InputError(f"{item.source}: {error}") from None
+                raise InputError(f"{printable(item.source)}: {error}") from None
             if args.json:
                 print(_as_json(item.source, explanation))
             else:
                 print("\n" * bool(explained) + "\n".join(_lines(item.source, explanation, engine.model.missing())))
             explained += 1
     if not explained:
-        raise InputError(f"{args.path} holds no messages")
+        raise InputError(f"there are no messages in {printable(', '.join(args.paths))}")
     return 0
 
 

@@ -16,7 +16,7 @@ MAX_EVIDENCE = 40
 PERSONAL = "personal"
 """The part by which the user's own lesson on a like message moved the site's score."""
 
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE = 1e-7
 
 
 class Explanation(msgspec.Struct):
@@ -37,5 +37,7 @@ def explain(engine: Engine, extract: Extract, user: str = OPERATOR) -> Explanati
     rest.update(named)
     evidence = evidence[:MAX_EVIDENCE]
     rest["prior"] += site.log_odds - sum(each.weight for each in evidence) - sum(rest.values())
-    rest[PERSONAL] = score.log_odds - site.log_odds
-    return Explanation(score, evidence, [(name, float(part)) for name, part in rest.items() if abs(part) > _NEGLIGIBLE])
+    parts = [(name, float(part)) for name, part in rest.items() if abs(part) > _NEGLIGIBLE]
+    if score != site:
+        parts.append((PERSONAL, score.log_odds - site.log_odds))
+    return Explanation(score, evidence, parts)

@@ -38,8 +38,9 @@ class Evidence(msgspec.Struct):
 
 def gather(model: Model, extract: Extract, features: Features) -> tuple[list[Evidence], list[tuple[str, float]]]:
     """All the evidence, strongest first, and the parts of the site's score that lie in no one place."""
+    named: list[tuple[str, float]] = []
     if model.settings.scorer == "linear":
-        keys, weights, named = features.keys, model.weigh(features).astype(np.float64), []
+        keys, weights = features.keys, model.weigh(features).astype(np.float64)
     else:
         keys, (weights, named) = features.words, model.classic.weigh(features)
     rows = {key: row for row, key in enumerate(keys.tolist())}
@@ -75,9 +76,9 @@ def _in_field(field: str, extract: Extract, spans: list[Span], known: _Known) ->
     for span in spans:
         row = known.rows[span.key]
         share = float(known.shares[row])
-        covered = [unit for unit in owners[span.start : span.end] if unit >= 0]
-        for unit in covered:
-            weights[unit] += share / len(covered)
+        covered = [index for index in owners[span.start : span.end] if index >= 0]
+        for index in covered:
+            weights[index] += share / len(covered)
         if covered:
             is_whole_word = covered[0] == covered[-1] and known.is_word[row] and known.counts[row].any()
             rank, middle = (bool(is_whole_word), abs(share), row), covered[len(covered) // 2]

@@ -15,7 +15,7 @@ HAM_LOG_ODDS = -6.0
 
 
 def _bits(part: slice) -> int:
-    return (1 << part.stop) - (1 << part.start)
+    return int((1 << part.stop) - (1 << part.start))
 
 
 _BODY, _OPENING, _VOICE = _bits(parts.BODY), _bits(parts.OPENING), _bits(parts.VOICE)

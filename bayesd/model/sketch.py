@@ -41,6 +41,7 @@ _MIX = np.array(0x9E3779B97F4A7C15, "<u8")
 
 _LINK = re.compile(rb"://\S+")
 _TAG = re.compile(rb"\[[^]]*]")
+_QUOTE_MARK = re.compile(rb">(?<!\S>)")
 _ANSWER = re.compile(r"(?i) *(?:re|fwd?|aw|wg|sv|tr|rv|回复|答复|转发) ?(?::|：)".encode())
 _ADDRESS = re.compile(rb"[^\s<\"]+@[\w.-]+")
 _LIST_FIELD = re.compile(rb"\nlist-(id|post|unsubscribe):(.*)")
@@ -62,7 +63,8 @@ class _MinHash:
         hashes = hashes.copy()
         hashes.sort()
         least = hashes.take(hashes.searchsorted(self._starts), mode="wrap")
-        return (least * self._factors).tobytes()[3::4]
+        mixed: bytes = (least * self._factors).tobytes()
+        return mixed[3::4]
 
 
 _body_hash, _opening_hash = _MinHash(BODY), _MinHash(OPENING)
@@ -71,7 +73,7 @@ _body_hash, _opening_hash = _MinHash(BODY), _MinHash(OPENING)
 def sketch(extract: Extract) -> bytes:
     headers, text = extract.headers, extract.text
     subject = _TAG.sub(b"", extract.subject) if b"[" in extract.subject else extract.subject
-    answers, quotes = bool(_ANSWER.match(subject)), b">" in text and b" > " in text[:_READ]
+    answers, quotes = bool(_ANSWER.match(subject)), bool(_QUOTE_MARK.search(text, 0, _READ))
     is_reply = (answers and quotes) or b"in-reply-to:" in headers
     subject = _letters(subject)
     words = _own_words(extract, subject).ljust(_SHINGLE)
@@ -98,7 +100,7 @@ def _own_words(extract: Extract, subject: bytes) -> bytes:
     """The letters of the text, without what near-copies vary (links, numbers) and what strangers share (a footer)."""
     text = extract.text
     if len(text) < _READ + _LONGEST_FOOTER:
-        for rule in (b"____", b"----", b" -- "):
+        for rule in (b"____", b"----", b"\n--"):
             if (start := text.find(rule, max(len(text) - _LONGEST_FOOTER, 0))) >= 0:
                 text = text[:start]
     words = _letters(_LINK.sub(b"", text[:_READ]))

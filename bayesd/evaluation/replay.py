@@ -1,0 +1,107 @@
+"""Replaying labelled mail through the production engine: each message is scored, and only then may be taught."""
+
+import random
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from bayesd.config import Config
+from bayesd.engine.engine import Engine
+from bayesd.engine.samples import make_sample
+from bayesd.errors import InputError
+from bayesd.evaluation.corpus import Entry
+from bayesd.mail.extract import extract
+from bayesd.mail.identity import identity
+from bayesd.store.records import Sample
+from bayesd.verdict import OPERATOR, Label, Verdict
+
+Regime = Literal["full", "mistakes", "noisy", "reports"]
+
+REGIMES: dict[Regime, str] = {
+    "full": "every message's label follows its score",
+    "mistakes": "a label follows only a wrong or unsure verdict",
+    "noisy": "every label follows, but 3% are wrong",
+    "reports": "a label follows only spam that was not junked and ham that was",
+}
+_NOISE = 0.03
+_CHUNK = 256
+
+
+class Result(NamedTuple):
+    label: Label
+    verdict: Verdict
+    log_odds: float
+
+
+class Plan(NamedTuple):
+    feedback: Regime = "full"
+    start: int = 0
+    """How many hams, and as many spams, the operator teaches first. These are not scored."""
+    users: int = 0
+    """How many users get the mail in turn and give the feedback. With none, the operator gives it."""
+
+
+def replay(entries: Sequence[Entry], plan: Plan, config: Config) -> Iterator[Result]:
+    taught, scored = split_start(entries, plan.start)
+    noise = random.Random(1)  # fixed, so that every filter and every run gets the same wrong labels
+    with scratch_store(config) as scratch, closing(Engine(scratch, create=True, durable=False)) as engine:
+        teach_all(engine, taught)
+        for number, (label, read) in enumerate(scored):
+            user = f"user{number % plan.users}@example.com" if plan.users else OPERATOR
+            raw = read()
+            reading = extract(raw)
+            ((score,),) = engine.score([reading], [user])
+            yield Result(label, score.verdict, score.log_odds)
+            if lesson := feedback(plan.feedback, label, score.verdict, noise):
+                engine.learn([(make_sample(reading, identity(raw)), lesson)], user, "cli")
+
+
+def feedback(regime: Regime, label: Label, verdict: Verdict, noise: random.Random) -> Label | None:
+    """The label that is taught after this verdict, if any."""
+    if regime == "noisy" and noise.random() < _NOISE:
+        return "ham" if label == "spam" else "spam"
+    if regime == "mistakes" and verdict == label:
+        return None
+    if regime == "reports" and (verdict == "spam") == (label == "spam"):
+        return None
+    return label
+
+
+def split_start(entries: Sequence[Entry], start: int) -> tuple[list[Entry], list[Entry]]:
+    """The first `start` messages of each class, and the others, which must hold both classes."""
+    seen: Counter[str] = Counter()
+    taught: list[Entry] = []
+    scored: list[Entry] = []
+    for entry in entries:
+        seen[entry.label] += 1
+        (taught if seen[entry.label] <= start else scored).append(entry)
+    for label in ("ham", "spam"):
+        if not seen[label]:
+            raise InputError(f"there is no {label} to replay; measuring accuracy needs both ham and spam")
+        if seen[label] <= start:
+            raise InputError(f"a start of {start} leaves no {label} to score: there are only {seen[label]}")
+    return taught, scored
+
+
+@contextmanager
+def scratch_store(config: Config) -> Iterator[Config]:
+    """The same settings with a private, temporary data folder."""
+    with tempfile.TemporaryDirectory(prefix="bayesd-evaluate-") as folder:
+        yield replace(config, data=folder)
+
+
+def teach_all(engine: Engine, entries: Sequence[Entry]) -> None:
+    """Teach as `bayesd learn` does: in the operator's name, as one batch."""
+    for start in range(0, len(entries), _CHUNK):
+        labelled = [(_sample(read()), label) for label, read in entries[start : start + _CHUNK]]
+        engine.learn(labelled, OPERATOR, "cli", batch=1)
+    if entries:
+        engine.replayer.settle()
+
+
+def _sample(raw: bytes) -> Sample:
+    return make_sample(extract(raw), identity(raw))
