@@ -115,11 +115,18 @@ class _MilterConnection(Connection):
             if not self._keep(session.size):
                 session.drop(_FULL)
                 self.release()
+            self._acknowledge()
         if session.in_frame or not session.negotiated:
             self.wait_for_client()
         else:  # the MTA is silent for as long as its own client idles and then sends
             patience = self.limits.idle_seconds + self.limits.message_seconds
             self.deadline = min(monotonic() + patience, self.transaction_deadline)
+
+    def _acknowledge(self) -> None:
+        """With no reply to carry it, TCP would put off its ACK for 40 ms, and the MTA's next write waits for that."""
+        sock = self.transport.get_extra_info("socket")
+        if sock.family != socket.AF_UNIX:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _keep(self, size: int) -> bool:
         return self.reserve(size - self._reserved)
