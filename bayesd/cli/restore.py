@@ -24,7 +24,7 @@ from bayesd.store.presence import claim
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=Path, help="what `bayesd backup` or `bayesd export` wrote")
-    parser.add_argument("--force", "--yes", action="store_true", help="replace the store if there is one")
+    parser.add_argument("--force", action="store_true", help="replace the store if there is one")
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
@@ -69,6 +69,6 @@ def _fill(staging: Path, file: Path) -> None:
 def _lines(file: Path) -> Iterator[bytes]:
     with file.open("rb") as source:
         if source.peek(4).startswith(zstandard.FRAME_HEADER):
-            yield from io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(source))  # type: ignore[type-var]
+            yield from io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(source))
         else:
             yield from source

@@ -1,5 +1,6 @@
 """Reaching Redis, and the keys that we use there."""
 
+from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import redis
@@ -24,11 +25,11 @@ def inbox(node: bytes) -> str:
 
 def connect(url: str) -> redis.Redis:
     """A client that connects on first use, and leaves it to us to try again."""
-    options = {"socket_timeout": _TIMEOUT_SECONDS, "retry": Retry(NoBackoff(), 1), "protocol": 2}
+    options: dict[str, Any] = {"socket_timeout": _TIMEOUT_SECONDS, "retry": Retry(NoBackoff(), 1), "protocol": 2}
     try:
         if "+sentinel://" not in url:
             client = redis.Redis.from_url(url, **options)
-            client.connection_pool.release(client.connection_pool.make_connection())  # tries the URL's options
+            client.connection_pool.make_connection()  # tries the URL's options, without connecting
             return client
         return _through_sentinel(url, options)
     except (ValueError, TypeError, redis.RedisError) as error:
@@ -36,7 +37,7 @@ def connect(url: str) -> redis.Redis:
         raise ConfigError(f"cluster.url is not a Redis URL that can be used ({type(error).__name__})") from None
 
 
-def _through_sentinel(url: str, options: dict[str, object]) -> redis.Redis:
+def _through_sentinel(url: str, options: dict[str, Any]) -> redis.Redis:
     """redis[s]+sentinel://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...]/SERVICE[/DB][?sentinel_password=...]"""
     scheme, _, rest = url.partition("://")
     place, _, rest = rest.partition("/")
@@ -48,9 +49,11 @@ def _through_sentinel(url: str, options: dict[str, object]) -> redis.Redis:
         raise ValueError("no service name")
     shared = options | dict(parse_qsl(query)) | {"ssl": scheme.startswith("rediss")}
     for_sentinels = {"password": shared.pop("sentinel_password", None), **shared, "socket_timeout": 1}
-    sentinels = [(part.hostname, part.port or 26379) for part in (urlsplit(f"//{host}") for host in hosts.split(","))]
-    sentinel = redis.Sentinel(sentinels, sentinel_kwargs=for_sentinels)  # type: ignore[no-untyped-call]
-    client: redis.Redis = sentinel.master_for(  # type: ignore[no-untyped-call]
+    sentinels = [
+        (part.hostname or "", part.port or 26379) for part in (urlsplit(f"//{host}") for host in hosts.split(","))
+    ]
+    sentinel = redis.Sentinel(sentinels, sentinel_kwargs=for_sentinels)
+    client: redis.Redis = sentinel.master_for(
         service, username=username or None, password=password or None, db=int(database or 0), **shared
     )
     return client
@@ -59,14 +62,16 @@ def _through_sentinel(url: str, options: dict[str, object]) -> redis.Redis:
 def post(client: redis.Redis, box: str, letter: bytes) -> None:
     """Leave a letter in a stream that does not outlive its reader for long."""
     with client.pipeline() as pipeline:
-        pipeline.xadd(box, {"letter": letter}, maxlen=_LETTERS_A_BOX).expire(box, _LETTER_SECONDS).execute()
+        pipeline.xadd(box, {"letter": letter}, maxlen=_LETTERS_A_BOX)
+        pipeline.expire(box, _LETTER_SECONDS)
+        pipeline.execute()
 
 
 def read(client: redis.Redis, after: dict[str, bytes], count: int, seconds: float) -> list[tuple[str, bytes, bytes]]:
     """Wait for entries after the given ids, and return each one's stream, id and letter."""
-    streams = client.xread(after, count, round(seconds * 1000))  # type: ignore[arg-type]
+    streams: Any = client.xread(after, count, round(seconds * 1000))  # type: ignore[arg-type]
     return [
         (name.decode(), entry_id, fields.get(b"letter", b""))
-        for name, entries in streams  # type: ignore[union-attr, misc]
+        for name, entries in streams
         for entry_id, fields in entries
     ]

@@ -97,7 +97,8 @@ class Link:
             return False
         with self._client.pipeline() as pipeline:
             pipeline.xadd(STREAM, {"letter": encode(parcel)}, maxlen=STREAM_ENTRIES, approximate=False)
-            pipeline.hset(PUBLISHED, node.hex(), parcel.through).execute()  # type: ignore[union-attr]
+            pipeline.hset(PUBLISHED, node.hex(), parcel.through)
+            pipeline.execute()
         self._published = parcel.through
         self._holds_erased |= any(isinstance(record, Erasure) for record in parcel.records)
         return True
@@ -156,7 +157,7 @@ class Link:
                 self._engine.receipts.erase(user)
 
     def _purge(self) -> None:
-        """Delete the stream's entries that hold a removed lesson. Whoever has not read them yet will ask for the rest."""
+        """Delete the stream's entries that hold a removed lesson. Whoever has not read them will ask for the rest."""
         after = {STREAM: b"0"}
         while entries := read(self._client, after, 100, 0.001):
             with self._ledger.read() as snapshot:

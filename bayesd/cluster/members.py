@@ -44,7 +44,9 @@ class Heartbeat(msgspec.Struct, frozen=True):
 def read_members(client: redis.Redis) -> tuple[list[Heartbeat], float]:
     """Every member, and the time."""
     with client.pipeline() as pipeline:
-        stored, (seconds, microseconds) = pipeline.hvals(MEMBERS).time().execute()
+        pipeline.hvals(MEMBERS)
+        pipeline.time()
+        stored, (seconds, microseconds) = pipeline.execute()
     members = [msgspec.json.decode(value, type=Heartbeat) for value in stored]
     return sorted(members, key=lambda member: member.node), seconds + microseconds / 1e6
 

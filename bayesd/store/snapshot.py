@@ -44,12 +44,14 @@ _decode_notice = msgspec.msgpack.Decoder(Undo | Erasure | Fold).decode
 
 class Snapshot:
     def __init__(self, txn: lmdb.Transaction, tables: Tables) -> None:
-        self.txn, self.tables = txn, tables
+        self.txn: Any = txn  # its stubs allow for memoryviews, which we never ask for
+        self.tables = tables
         stored = self.get(tables.meta, b"head")
         self.head = _decode_head(stored) if stored else Head()
 
     def get(self, table: Any, key: bytes) -> bytes | None:
-        return self.txn.get(key, None, table)
+        value: bytes | None = self.txn.get(key, None, table)
+        return value
 
     def scan(self, table: Any, prefix: bytes = b"", start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
         cursor = self.txn.cursor(table)

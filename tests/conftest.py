@@ -1,0 +1,18 @@
+from contextlib import ExitStack, closing
+
+import pytest
+from hypothesis import settings
+
+from tests.support.mail import open_engine
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def new_engine(tmp_path):
+    """Opens engines on small tables, each on the store of the given name."""
+    with ExitStack() as stack:
+        yield lambda name="data", **overrides: stack.enter_context(
+            closing(open_engine(tmp_path / name, **{"scoring__table_bits": 16} | overrides))
+        )

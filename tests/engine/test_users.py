@@ -1,0 +1,47 @@
+import pytest
+
+from bayesd.config import Users
+from bayesd.engine.users import UserNames
+from bayesd.errors import ConfigError, InputError
+from bayesd.verdict import OPERATOR
+
+ALIASES = """\
+# who gets what
+Sales@example.com  desk@example.com
+shop@example.com   sales@example.com  # a chain
+desk@example.com   desk@example.com
+
+all@example.com    desk@example.com,
+    office@example.com
+@example.com       desk@example.com
+"""
+
+
+@pytest.mark.parametrize(
+    "address", ["Desk@Example.COM", "<desk+news@example.com>", " desk ", '"desk"@example.com.', "desk+a+b"]
+)
+def test_one_user_has_one_name(address):
+    assert UserNames(Users(default_domain="Example.com")).name(address) == "desk@example.com"
+
+
+@pytest.mark.parametrize("address", ["", "<>", " ", "@example.com", "a\r\nb@example.com", "a" * 400])
+def test_no_text_stands_for_the_operator(address):
+    users = UserNames(Users())
+    with pytest.raises(InputError):
+        users.name(address)
+    assert users.recipient(address) != OPERATOR == users.name(None)
+
+
+@pytest.mark.parametrize("text", [ALIASES, "\ufeff" + ALIASES.replace("\n", "\r\n")])
+def test_aliases_lead_to_their_one_user(tmp_path, text):
+    (tmp_path / "aliases").write_bytes(text.encode())
+    name = UserNames(Users(alias_file=str(tmp_path / "aliases"))).name
+    assert name("SHOP+x@example.com") == name("sales@example.com") == "desk@example.com"
+    assert [name("all@example.com"), name("office@example.com")] == ["all@example.com", "office@example.com"]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("a b\nb a\n", "leads back to itself"), ("a b\nlonely\n", "lonely")])
+def test_a_bad_alias_file_names_the_cause(tmp_path, text, cause):
+    (tmp_path / "aliases").write_text(text)
+    with pytest.raises(ConfigError, match=cause):
+        UserNames(Users(alias_file=str(tmp_path / "aliases")))

@@ -1,0 +1,51 @@
+import os
+import time
+
+from bayesd.config import MB, Store
+from bayesd.store.receipts import Receipt, Receipts, join_users, new_id
+
+
+def entry(users=("a",), age_days=0, size=10):
+    made = time.time_ns() - int(age_days * 86400e9)
+    receipt = Receipt(
+        made, new_id(made, b"node"), "ham", 0.1, "smtp", "from", "secret subject", join_users(users), b"i", b"s"
+    )
+    return receipt, os.urandom(size)
+
+
+def kept(receipts, entries):
+    return [receipts.get(receipt.id) is not None for receipt, _ in entries]
+
+
+def test_only_the_exact_id_finds_a_receipt(tmp_path):
+    receipts, (receipt, packed) = Receipts(tmp_path, Store()), entry()
+    receipts.add([(receipt, packed)], {})
+    found, sample = receipts.get(receipt.id)
+    assert (found, sample.packed_extract) == (receipt, packed)
+    for forged in (new_id(receipt.time_ns, b"node"), receipt.id[:-1], "f" * 48, "' OR 1=1 --"):
+        assert receipts.get(forged) is None
+
+
+def test_receipts_expire_by_age(tmp_path):
+    receipts, entries = Receipts(tmp_path, Store()), [entry(age_days=days) for days in (15, 14.1, 13.9, 0)]
+    receipts.add(entries, {})
+    receipts.expire()
+    assert kept(receipts, entries) == [False, False, True, True]
+
+
+def test_the_oldest_receipts_go_when_the_size_cap_is_reached(tmp_path):
+    receipts, entries = Receipts(tmp_path, Store(receipt_mb=1)), [entry(size=2000) for _ in range(2000)]
+    receipts.add(entries, {})
+    receipts.expire()
+    left = kept(receipts, entries)
+    assert left == sorted(left)
+    assert 0.4 * MB < sum(left) * 2000 < MB
+
+
+def test_erasing_a_user_leaves_others_their_shared_receipts(tmp_path):
+    receipts, entries = Receipts(tmp_path, Store()), [entry(["a"], size=100), entry(["a", "b"]), entry(["aa"])]
+    receipts.add(entries, {})
+    assert receipts.erase("a") == 2
+    assert kept(receipts, entries) == [False, True, True]
+    assert receipts.users() == {"b", "aa"}
+    assert not any(entries[0][1] in file.read_bytes() for file in tmp_path.iterdir())

@@ -1,0 +1,20 @@
+"""The real programs that tests drive. In CI a missing one is a failure; elsewhere its tests skip, and say why."""
+
+import os
+import shutil
+
+import pytest
+
+
+def _lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this test needs {what}; `make test` as root provides it")
+
+
+def program(name, *folders):
+    path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", ""), "/usr/sbin", "/sbin"])
+    return shutil.which(name, path=path) or _lacking(name)
+
+
+def need_root():
+    if os.geteuid() != 0:
+        _lacking("root")
