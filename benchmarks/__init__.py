@@ -1,0 +1,1 @@
+"""Measurements of speed and memory. They are commands, not tests: their figures depend on the machine."""
