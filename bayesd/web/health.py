@@ -1,14 +1,15 @@
 """The five-second answer: does mail flow, is the filter right, and does feedback arrive?
 
-The limits are those of the alert rules in config/prometheus/.
+Where config/prometheus/alerts.yml has a rule for the same trouble, the two use the same limit.
 """
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
 from bayesd.engine.status import Status
+from bayesd.verdict import Verdict
 
 PRESENT_SECONDS = 300  # a fault as recent as this counts as going on
 _QUIET_MAIL_SECONDS = 3600
@@ -16,6 +17,8 @@ _QUIET_FEEDBACK_SECONDS = 7 * 86400
 _FEWEST_ERRORS = 3
 _FALSE_POSITIVE_SHARE = 0.01
 _MISS_SHARE = 0.25
+_FEWEST_UNSURE = 20
+_UNSURE_SHARE = 0.25
 _LEAST_FREE_BYTES = 2**30
 _MOST_LAG_SECONDS = 60
 
@@ -30,9 +33,13 @@ class Check(msgspec.Struct):
 class Facts(msgspec.Struct):
     status: Status
     day: Mapping[str, int]
-    """The sums of the traffic series over the last 24 hours."""
+    """The sums of the traffic series over the last day."""
     ages: Mapping[str, float | None]
     """Seconds since the last `mail`, `unscored`, `lesson`, `next_hop` fault and `store` fault. None for never."""
+
+    @property
+    def scanned(self) -> int:
+        return sum(self.day[verdict] for verdict in get_args(Verdict))
 
     def is_present(self, event: str) -> bool:
         age = self.ages[event]
@@ -50,7 +57,7 @@ def _mail(facts: Facts) -> Check:
         detail = f"Last fault {_ago(facts.ages['next_hop'])}. Senders were told to try again. Run `bayesd doctor`."
         return Check("mail", "fault", "The next hop is failing", detail)
     if facts.is_present("unscored"):
-        detail = f"{_count(facts.day['unscored'], 'message')} in 24 hours. The daemon's log has the cause."
+        detail = f"{_count(facts.day['unscored'], 'message')} in a day. The daemon's log has the cause."
         return Check("mail", "fault", "Mail is going unscored", detail)
     age = facts.ages["mail"]
     if age is None:
@@ -59,8 +66,9 @@ def _mail(facts: Facts) -> Check:
         )
     if age > _QUIET_MAIL_SECONDS:
         return Check("mail", "warning", "Mail has gone quiet", f"The last message came {_ago(age)}.")
-    scanned = _count(sum(facts.day[verdict] for verdict in ("spam", "ham", "unsure", "unscored")), "message")
-    return Check("mail", "good", "Mail is flowing", f"{scanned} in 24 hours, the last {_ago(age)}.")
+    return Check(
+        "mail", "good", "Mail is flowing", f"{_count(facts.scanned, 'message')} in a day, the last {_ago(age)}."
+    )
 
 
 def _filter(facts: Facts) -> Check:
@@ -69,11 +77,14 @@ def _filter(facts: Facts) -> Check:
             "filter", "waiting", "The filter needs lessons", f"It has seen too little {missing} to judge mail."
         )
     false_positives, misses, caught = facts.day["false_positive"], facts.day["miss"], facts.day["spam"]
-    detail = f"{_count(false_positives, 'false positive')} and {_count(misses, 'miss', 'misses')} reported in 24 hours."
+    detail = f"{_count(false_positives, 'false positive')} and {_count(misses, 'miss', 'misses')} in a day."
     if false_positives >= _FEWEST_ERRORS and false_positives > _FALSE_POSITIVE_SHARE * caught:
         return Check("filter", "warning", "Wanted mail is being junked", detail)
     if misses >= _FEWEST_ERRORS and misses > _MISS_SHARE * (caught + misses):
         return Check("filter", "warning", "Spam is getting through", detail)
+    if (unsure := facts.day["unsure"]) >= _FEWEST_UNSURE and unsure > _UNSURE_SHARE * facts.scanned:
+        detail = f"{unsure / facts.scanned:.0%} of a day's mail. Label some of it under Review."
+        return Check("filter", "waiting", "Much mail is unsure", detail)
     return Check(
         "filter", "good", "Few errors are reported" if false_positives or misses else "No errors reported", detail
     )
@@ -87,7 +98,7 @@ def _feedback(facts: Facts) -> Check:
         detail = f"The last lesson was {_ago(age)}. Run `bayesd doctor`."
         return Check("feedback", "warning", "Feedback has gone quiet", detail)
     reports = facts.day["lesson:spam"] + facts.day["lesson:ham"]
-    detail = f"{_count(reports, 'report')} in 24 hours; the last lesson was {_ago(age)}."
+    detail = f"{_count(reports, 'report')} in a day; last lesson {_ago(age)}."
     return Check(
         "feedback", "good" if reports else "waiting", "Feedback is arriving" if reports else "No reports today", detail
     )

@@ -27,6 +27,12 @@ class Period(Parameters, kw_only=True):
     period: Literal["hour", "day", "month"] = "day"
     utc_offset: Annotated[int, msgspec.Meta(ge=-1440, le=1440)] = 0
 
+    def steps(self) -> tuple[int, int, int]:
+        """The first minute, the minutes in a step, and how many steps reach to now."""
+        minutes, steps = _PERIODS[self.period]
+        now = int(time.time() // 60)
+        return now - (now + self.utc_offset) % minutes - (steps - 1) * minutes, minutes, steps
+
 
 class Overview:
     def __init__(self, service: Service, reader: Reader) -> None:
@@ -49,7 +55,7 @@ class Overview:
         times = {**last_faults(), "lesson": state.last_lesson, "mail": None, "unscored": None}
         day = dict.fromkeys(_SERIES, 0)
         try:
-            day = self._sums(_SERIES, int(now // 60) - 1439, 1440)
+            day = self._sums(_SERIES, Period())
             for event, series in (("mail", _VERDICTS), ("unscored", ["unscored"])):
                 minute = self._search.last_minute(series)
                 times[event] = minute and minute * 60 + 59
@@ -58,15 +64,14 @@ class Overview:
         return Facts(state, day, {event: max(0, now - then) if then else None for event, then in times.items()})
 
     def _chart(self, wanted: Period) -> dict[str, object]:
-        minutes, steps = _PERIODS[wanted.period]
-        now = int(time.time() // 60)
-        first = now - (now + wanted.utc_offset) % minutes - (steps - 1) * minutes
+        first, minutes, steps = wanted.steps()
         return {
             "start": first * 60,
             "step": minutes * 60,
             "series": self._search.traffic(_SERIES, first, minutes, steps),
-            "scores": [*self._sums(_SCORES, first, minutes * steps).values()],
+            "scores": [*self._sums(_SCORES, wanted).values()],
         }
 
-    def _sums(self, series: tuple[str, ...], first: int, minutes: int) -> dict[str, int]:
-        return {name: total for name, (total,) in self._search.traffic(series, first, minutes, 1).items()}
+    def _sums(self, series: tuple[str, ...], period: Period) -> dict[str, int]:
+        first, minutes, steps = period.steps()
+        return {name: total for name, (total,) in self._search.traffic(series, first, minutes * steps, 1).items()}

@@ -81,28 +81,29 @@ def test_the_review_queue_is_worked_by_keys_and_buttons(page, tmp_path):
     with Daemon(tmp_path) as daemon:
         api = Api(daemon)
         api.deliver(
-            *(message(subject, f"About {subject}") for subject in ("Fourth", "Third", "Third", "Second", "First"))
+            *(message(subject, f"About {subject}") for subject in ("Lunch", "Prize", "Prize", "Agenda", "Loan"))
         )
+        first, second, third, fourth = (receipt["subject"] for receipt in api.listed("/api/review"))
 
         def taught():
             return {lesson["subject"]: lesson["label"] for lesson in api.listed("/api/lessons", route="dashboard")}
 
         log_in(page, daemon, "review")
         subjects = page.locator(".row .subject")
-        expect(subjects).to_have_text(["First", "Second", "Third", "Fourth"])
+        expect(subjects).to_have_text([first, second, third, fourth])
         page.keyboard.press("j")
-        expect(page.locator(".preview")).to_contain_text("About Second")
+        expect(page.locator(".preview")).to_contain_text(f"About {second}")
         page.keyboard.press("s")
         expect(page.get_by_role("status")).to_contain_text("Learned as spam")
         page.keyboard.press("h")
         expect(page.get_by_role("status")).to_contain_text("Learned as ham")
-        assert taught() == {"Second": "spam", "Third": "ham"}
+        assert taught() == {second: "spam", third: "ham"}
         page.keyboard.press("u")
-        expect(subjects).to_have_text(["First", "Third", "Fourth"])
-        page.locator(".row", has_text="Fourth").get_by_role("button", name="Ham").click()
-        wait_for(lambda: taught() == {"Second": "spam", "Fourth": "ham"})
+        expect(subjects).to_have_text([first, third, fourth])
+        page.locator(".row", has_text=fourth).get_by_role("button", name="Ham").click()
+        wait_for(lambda: taught() == {second: "spam", fourth: "ham"})
         page.reload()
-        expect(subjects).to_have_text(["First", "Third"])
+        expect(subjects).to_have_text([first, third])
 
 
 def test_search_leads_to_a_message_with_its_evidence_marked(page, api):
@@ -132,8 +133,10 @@ def test_a_report_lists_near_copies_and_is_undone_in_the_history(page, api):
     api.post("/api/move", id=receipts[0]["id"], user=user, to="Junk")
     log_in(page, api.daemon, f"messages/{receipts[0]['id']}")
     expect(page.locator(".copies")).to_contain_text("Of 2 messages listed, 2 would now be called spam")
-    page.get_by_label("Whose verdict").select_option(user)
     expect(page.locator(".inspection .badge")).to_contain_text("Spam")
+    expect(page.locator(".weights")).to_contain_text("Personal")
+    page.get_by_label("Whose verdict").select_option("")
+    expect(page.locator(".weights")).not_to_contain_text("Personal")
 
     page.get_by_role("link", name="Lessons").click()
     page.get_by_label("Route").select_option("imap")
@@ -175,7 +178,7 @@ def test_markup_in_mail_stays_text_on_every_page(page, tmp_path):
     with Daemon(tmp_path) as daemon:
         api = Api(daemon)
         first, second, _ = api.deliver(plain, rich, plain)
-        api.post("/api/learn", plain, label="spam", user=markup)
+        api.post("/api/learn", plain, label="spam", user=f"x{markup}x")
         (lesson,) = api.listed("/api/lessons")
         log_in(page, daemon)
         for place, selector, text in [

@@ -31,6 +31,8 @@ def trained(tmp_path_factory):
         ({}, {"spam": 1000, "false_positive": 10, "miss": 300}, {}, {}),
         ({}, {"spam": 1000, "false_positive": 11}, {}, {"filter": "warning"}),
         ({}, {"spam": 1000, "miss": 400}, {}, {"filter": "warning"}),
+        ({}, {"ham": 100, "unsure": 30}, {}, {}),
+        ({}, {"ham": 100, "unsure": 40}, {}, {"filter": "waiting"}),
         ({}, {}, {"lesson": 8 * 86400}, {"feedback": "warning"}),
         ({}, {}, {"store": 5}, {"store": "fault"}),
         ({"free_bytes": 2**29}, {}, {}, {"store": "warning"}),

@@ -5,24 +5,26 @@ import { nearCopies } from "./copies.js";
 import { bindKeys, button, el, fill, heading, select } from "./dom.js";
 import { evidenceView } from "./evidence.js";
 import { badge, date, teacher } from "./format.js";
-import { labelButtons, labelKeys, teach } from "./teach.js";
+import { labelKeys, teach, teachBar } from "./teach.js";
+
+const NOBODY = "<>"; // stands for a recipient whose address names no user
 
 export async function messagePage({ id, signal }) {
   const page = el("div");
-  let user = "";
+  let user = null;
 
   async function draw() {
-    const [receipt, explanation] = await Promise.all([
-      get(`receipts/${encodeURIComponent(id)}`, {}, signal),
-      post("explain", { id, user }, signal),
-    ]);
-    const viewers = [["", "For the site"], ...receipt.recipients.map((name) => [name, `For ${name}`])];
+    const receipt = await get(`receipts/${encodeURIComponent(id)}`, {}, signal);
+    const users = receipt.recipients.filter((name) => name !== NOBODY);
+    user ??= users.length === 1 ? users[0] : "";
+    const explanation = await post("explain", { id, user }, signal);
+    const viewers = [["", "For the site"], ...users.map((name) => [name, `For ${name}`])];
     const onchange = (event) => {
       user = event.target.value;
       return draw().then(() => page.querySelector("select").focus());
     };
     const isOurs = receipt.labels.some((lesson) => lesson.user === null);
-    const actions = el("div.actions", {}, labelButtons(report), isOurs && button("", () => report(null), "Forget"));
+    const actions = teachBar(report, isOurs && button("", () => report(null), "Forget"));
     fill(
       page,
       heading("Message", null, actions),

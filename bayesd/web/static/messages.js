@@ -17,7 +17,7 @@ export async function messagesPage({ options: { search = "", verdict = "" }, sig
   const verdicts = [["", "Any verdict"], ...["spam", "unsure", "ham"].map((name) => [name, capital(name)])];
   bindKeys(signal, { "/": () => input.select() });
   return [
-    heading("Messages", "Scanned mail, newest first."),
+    heading("Messages", "Scanned mail, newest first, with its verdict and probability of spam."),
     filterForm("messages", input, select({ name: "verdict", "aria-label": "Verdict" }, verdicts, verdict)),
     list.element,
   ];

@@ -26,6 +26,10 @@ export function labelButtons(choose) {
   return LABELS.map((label) => button(`.label.${label}`, () => choose(label), capital(label)));
 }
 
+export function teachBar(choose, ...more) {
+  return el("div.actions", {}, el("span.muted", {}, "Teach as"), labelButtons(choose), more);
+}
+
 /** `s` and `h`. A key that is held down must not label a whole queue. */
 export function labelKeys(choose) {
   return Object.fromEntries(LABELS.map((label) => [label[0], (event) => event.repeat || choose(label)]));

@@ -2,7 +2,7 @@ import { get, post } from "./api.js";
 import { nearCopies } from "./copies.js";
 import { button, el, fill, heading, prose } from "./dom.js";
 import { evidenceView } from "./evidence.js";
-import { labelButtons, teach } from "./teach.js";
+import { teach, teachBar } from "./teach.js";
 
 export async function testPage({ signal }) {
   const { advice } = await get("status", {}, signal);
@@ -23,8 +23,7 @@ export async function testPage({ signal }) {
   async function judge(message, label = null) {
     const explanation = await post("explain", { message, user: user.value.trim() }, signal);
     const report = (word) => teach(word, { message }).then(() => judge(message, word));
-    const actions = el("div.actions", {}, el("span.muted", {}, "Teach as"), labelButtons(report));
-    fill(result, evidenceView(explanation, actions), label === "spam" && nearCopies({ message }, signal));
+    fill(result, evidenceView(explanation, teachBar(report)), label === "spam" && nearCopies({ message }, signal));
   }
 
   async function take(chosen) {
