@@ -6,7 +6,6 @@ the events are the same.
 """
 
 import struct
-from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
@@ -40,7 +39,8 @@ class Mail(msgspec.Struct):
     sender: str
     recipients: list[str]
     login: str
-    header_names: list[bytes]
+    header_names: list[str]
+    """In lower case."""
     message: bytes
 
 
@@ -67,6 +67,7 @@ class Session:
         self._message_size, self._most_recipients = message_size, most_recipients
         self._buffer = bytearray()
         self._steps = 0
+        self._header_reply: bytes | None = None
         self._next_login = ""
         self.negotiated = False
         self._reset()
@@ -114,8 +115,8 @@ class Session:
                 self._headers += buffer[start:end]
                 self._header_count += 1
                 self.in_message = True
-                event = None if self._steps & _NO_REPLY[_HEADER] else _CONTINUE
-            elif command != _MACROS or buffer[start : start + 1] == b"M":  # Postfix sends macros before every header
+                event = self._header_reply
+            elif command != _MACROS or (length > 1 and buffer[start] == _MAIL):  # Postfix sends macros at every step
                 event = self._step(command, buffer[start:end])
         del buffer[:position]
         self._check_size()
@@ -124,10 +125,10 @@ class Session:
     def acceptance(self, mail: Mail, fields: Sequence[tuple[str, str]], remove: frozenset[str]) -> bytes:
         """The frames that take out the headers with these lower-case names, prepend the fields, and accept."""
         frames = []
-        names = (name.decode("latin-1").rstrip().lower() for name in mail.header_names)
-        for name, count in Counter(filter(remove.__contains__, names)).items():
+        for name in sorted(remove.intersection(mail.header_names)):
             # Last first: MTAs differ on whether a removal renumbers the copies after it.
-            frames += [frame(b"m", _LENGTH.pack(index) + name.encode() + b"\0\0") for index in range(count, 0, -1)]
+            for index in range(mail.header_names.count(name), 0, -1):
+                frames.append(frame(b"m", _LENGTH.pack(index) + name.encode() + b"\0\0"))
         space = " " if self._steps & _LEADING_SPACE else ""
         frames += [frame(b"i", f"\0\0\0\0{name}\0{space}{value}\0".encode()) for name, value in reversed(fields)]
         return b"".join(frames) + _ACCEPT
@@ -141,6 +142,7 @@ class Session:
         if actions & _EDIT_HEADERS != _EDIT_HEADERS:
             raise InputError("the MTA must let us add and change headers")
         self.negotiated, self._steps = True, steps & _STEPS
+        self._header_reply = self._reply_to(_HEADER)
         options = _OPTIONS.pack(min(version, _VERSION), actions & (_EDIT_HEADERS | _CHOOSE_MACROS), self._steps)
         return frame(b"O", options + (_LOGIN_MACRO if actions & _CHOOSE_MACROS else b""))
 
@@ -171,6 +173,9 @@ class Session:
             return self._negotiate(command, data)
         elif command not in _NO_REPLY:
             raise InputError(f"unknown command {command:#04x}")
+        return self._reply_to(command)
+
+    def _reply_to(self, command: int) -> bytes | None:
         return _CONTINUE if command in _NO_REPLY and not self._steps & _NO_REPLY[command] else None
 
     def _check_size(self) -> None:
@@ -192,7 +197,8 @@ class Session:
         colon = b":" if self._steps & _LEADING_SPACE else b": "
         lines = b"\n".join([*map(colon.join, zip(names, strings[1::2], strict=True)), b"", b""])
         message = lines.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") + self._body
-        return Mail(self._sender, self._recipients, self._login, names, message)
+        plain_names = b" ".join(names).lower().decode(errors="replace").split()
+        return Mail(self._sender, self._recipients, self._login, plain_names, message)
 
 
 def _address(data: bytearray) -> str:

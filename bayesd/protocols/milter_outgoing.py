@@ -12,7 +12,7 @@ from bayesd.verdict import Score
 _MOST_WAITING = 100  # while the disk stalls, further lessons are dropped rather than held in memory
 _REPORT_ADDRESS = re.compile(r"(?:spam|ham|forget|abuse)(?:[+@]|$)", re.IGNORECASE)
 _ATTACHED_MESSAGE = re.compile(rb"message/(?:rfc822|global)")
-_PASSED_ON = {b"x-bayesd", b"resent-from"}
+_PASSED_ON = {"x-bayesd", "resent-from"}
 
 
 class Outgoing:
@@ -48,6 +48,6 @@ def _is_own_words(mail: Mail) -> bool:
     """People also send mail in order to report or pass on what they received, and that is often spam."""
     return not (
         any(map(_REPORT_ADDRESS.match, mail.recipients))
-        or _PASSED_ON.intersection(map(bytes.lower, mail.header_names))
+        or _PASSED_ON.intersection(mail.header_names)
         or _ATTACHED_MESSAGE.search(mail.message)
     )

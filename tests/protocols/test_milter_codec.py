@@ -88,7 +88,7 @@ def test_nothing_carries_over_from_an_abandoned_message(reset):
     abandoned = message_steps(b"X-Old: 1\r\n\r\nold", 0, ["old@example.com"], login="sales")[:-1]
     fresh = [step for step in message_steps(MESSAGE, LEADING_SPACE) if step[0] != b"D"]
     assert mails(offer() + encode(abandoned) + frame(reset) + encode(fresh)) == [
-        Mail("office@example.org", ["inbox@example.com"], "", [b"Subject", b"X-Empty"], MESSAGE)
+        Mail("office@example.org", ["inbox@example.com"], "", ["subject", "x-empty"], MESSAGE)
     ]
 
 
@@ -134,7 +134,7 @@ def test_forged_headers_go_last_first_and_then_ours_are_prepended(steps, space):
     session = Session(1000, 10)
     session.receive(offer(steps=steps))
     session.next_event()
-    mail = Mail("", [], "", [b"X-BAYESD", b"Subject", b"x-bayesd "], b"")
+    [mail] = mails(offer() + encode(message_steps(b"X-BAYESD: a\r\nSubject: b\r\nx-bayesd : c\r\n\r\n", 0)))
     assert split_frames(session.acceptance(mail, [("One", "1"), ("Two", "2")], frozenset({"x-bayesd"}))) == [
         (b"m", b"\0\0\0\2x-bayesd\0\0"),
         (b"m", b"\0\0\0\1x-bayesd\0\0"),
