@@ -12,7 +12,7 @@ if string :is "${to}" "Trash" { stop; }
 if allof (string :is "${from}" ["", "INBOX"], string :is "${to}" ["INBOX", "Archive", "Drafts", "Sent"]) { stop; }
 
 if string :is "${from}" "" {
-    pipe :copy "bayesd" ["${user}", "${to}"];
+    pipe :copy "bayesd-report" ["${user}", "${to}"];
 } else {
-    pipe :copy "bayesd" ["${user}", "${to}", "${from}"];
+    pipe :copy "bayesd-report" ["${user}", "${to}", "${from}"];
 }

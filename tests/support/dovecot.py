@@ -111,11 +111,13 @@ class Dovecot:
     def _install(self, url, token_file):
         shutil.copytree(SHIPPED, self.folder / "bayesd")
         recipe = (SHIPPED / "dovecot-2.3.conf").read_text()
+        token = shutil.copy2(token_file, self.folder / "token")
+        shutil.chown(token, "daemon")  # stands in for the user bayesd: neither root nor the owner of the mail
         places = {
             "/etc/dovecot": self.folder,
             "http://127.0.0.1:8825": url,
-            "/var/lib/bayesd/token": token_file,
-            "user = bayesd": "user = root",  # as whom the tests run the daemon
+            "/var/lib/bayesd/token": token,
+            "user = bayesd": "user = daemon",
         }
         for shipped, here in places.items():
             assert shipped in recipe

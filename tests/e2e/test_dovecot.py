@@ -1,0 +1,156 @@
+"""Postfix -> bayesd (LMTP) -> Dovecot with the shipped files, and an IMAP client that moves mail about."""
+
+import json
+import re
+import subprocess
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from bayesd.cli.sample_mail import campaign
+from bayesd.protocols.imap import PASSWORD_VARIABLE
+from bayesd.store.files import make_token
+from tests.support.daemon import Daemon, free_port, run_bayesd, wait_for
+from tests.support.dovecot import PASSWORD, SHIPPED, Dovecot
+from tests.support.mail import message, samples, train
+from tests.support.postfix import Postfix, shipped
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder, http = tmp_path_factory.mktemp("site"), f"127.0.0.1:{free_port()}"
+    train(folder / "data")
+    make_token(folder / "data")
+    with ExitStack() as stack:
+        dovecot = stack.enter_context(Dovecot(bayesd=(f"http://{http}", folder / "data" / "token")))
+        flags = ("--protocol", "lmtp", "--relay", f"lmtp://127.0.0.1:{dovecot.lmtp}", "--http", http)
+        daemon = stack.enter_context(Daemon(folder, *flags))
+        recipe = shipped("lmtp", {10025: daemon.address("proxy")[1]})
+        recipe["main"] += "\nvirtual_mailbox_domains = example.com\n"
+        yield SimpleNamespace(dovecot=dovecot, daemon=daemon, postfix=stack.enter_context(Postfix(**recipe)))
+
+
+def deliver(site, mail, *users):
+    """The folder in which each user finds the message."""
+
+    def folder_of(user):
+        with site.dovecot.log_in(user) as client:
+            return next(
+                (name for name in ("INBOX", "Junk") for got in client.messages(name) if got.endswith(mail)), None
+            )
+
+    site.postfix.send(mail, recipients=users)
+    return [wait_for(lambda user=user: folder_of(user)) for user in users]
+
+
+def lessons(site, user):
+    """The route and label of each of a user's lessons, oldest first."""
+    lines = site.daemon.run("history", "--json", "--user", user).stdout.splitlines()
+    return [f"{lesson['route']} {lesson['label']}" for lesson in map(json.loads, reversed(lines))]
+
+
+def test_moving_a_miss_to_junk_files_its_near_copy_for_that_user(site):
+    user, colleague = "inbox@example.com", "sales@example.com"
+    first, second, third = campaign("directory", 3)
+    assert deliver(site, first, user) == ["INBOX"]
+    with site.dovecot.log_in(user) as client:
+        client.move_all("INBOX", "Junk")
+        assert lessons(site, user) == ["imap spam"]
+        assert deliver(site, second, user, colleague) == ["Junk", "INBOX"]
+        client.move_all("Junk", "Trash")
+        assert client.messages("Junk") == []
+    assert lessons(site, user) == ["imap spam"]
+    assert deliver(site, third, user) == ["Junk"]
+
+
+@pytest.mark.parametrize("trash", ["Deleted Items", "Gel&APY-schte Elemente"])
+def test_the_daemon_knows_trash_by_other_names(site, trash):
+    user = f"{trash[:3].lower()}@example.com"
+    assert deliver(site, samples("spam", 1, seed=7)[0], user) == ["Junk"]
+    with site.dovecot.log_in(user) as client:
+        client.move_all("Junk", trash)
+    assert lessons(site, user) == []
+    assert "bayesd-report" not in site.dovecot.log
+
+
+@pytest.mark.parametrize(("user", "folder"), [("office", "INBOX"), ("support", 'Kept "here" &- $HOME; to=Junk+@x')])
+def test_moving_out_of_junk_teaches_ham(site, user, folder):
+    user = f"{user}@example.com"
+    assert deliver(site, samples("spam", 1, seed=8)[0], user) == ["Junk"]
+    with site.dovecot.log_in(user) as client:
+        client.move_all("Junk", folder)
+    assert lessons(site, user) == ["imap ham"]
+
+
+def test_only_an_upload_to_junk_teaches(site):
+    with site.dovecot.log_in("accounts@example.com") as client:
+        for folder in ("Sent", "Projects", "Junk", "Courrier ind&AOk-sirable"):
+            client.upload(folder, message(folder, "Many words.\n" * 100_000))
+        client.move_all("Projects", "Archive")
+    assert lessons(site, "accounts@example.com") == ["imap spam"] * 2
+
+
+def test_a_move_works_while_bayesd_is_down(tmp_path):
+    make_token(tmp_path)
+    with (
+        Dovecot(bayesd=(f"http://127.0.0.1:{free_port()}", tmp_path / "token")) as dovecot,
+        dovecot.log_in("inbox@example.com") as client,
+    ):
+        client.upload("INBOX", message())
+        client.move_all("INBOX", "Junk")
+        assert (client.messages("INBOX"), client.messages("Junk")) == ([], [message()])
+        wait_for(lambda: "bayesd-report: curl: (7)" in dovecot.log)
+
+
+def test_an_account_is_learned_once_by_imap_or_from_its_maildir(tmp_path, monkeypatch):
+    user = "inbox@example.com"
+    with Dovecot() as dovecot, dovecot.log_in(user) as client:
+        monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
+        monkeypatch.setenv("SSL_CERT_FILE", str(dovecot.ca_file))
+        account = f"imaps://{user}@127.0.0.1:{dovecot.imaps}"
+
+        def learn(place):
+            output = run_bayesd("learn", "mailbox", place, "--user", user, "--data", tmp_path).stdout.decode()
+            return {word: int(number) for number, word in re.findall(r" (\d+) (\w+)", output)}
+
+        for folder, mail in zip(("INBOX", "Sent", "Archive", "Junk", "Trash"), samples("ham", 5), strict=True):
+            client.upload(folder, mail)
+        assert learn(account) == {"learned": 4, "spam": 1, "ham": 3}
+        assert learn(dovecot.maildir(user)) == {"unchanged": 4, "spam": 1, "ham": 3}
+        client.move_all("INBOX", "Junk")
+        client.upload("INBOX", message())
+        assert learn(account) == {"unchanged": 3, "moved": 1, "learned": 1, "spam": 2, "ham": 3}
+
+
+def test_roundcubes_commands(site, tmp_path):
+    """As its cmd_learn driver runs them: through the shell, with the login and a file filled in."""
+    recipe = (SHIPPED.parent / "roundcube" / "markasjunk.inc.php").read_text()
+    (tmp_path / "mail").write_bytes(message())
+    places = {
+        "/usr/local/bin": SHIPPED,
+        "http://127.0.0.1:8825": site.daemon.url(""),
+        "/etc/roundcube/bayesd-token": site.daemon.data / "token",
+        "%u": "'WebMail+x@example.com'",
+        "%f": tmp_path / "mail",
+    }
+    for command in re.findall(r"markasjunk_(?:spam|ham)_cmd'\] = '(.*)';", recipe):
+        for there, here in places.items():
+            command = command.replace(there, str(here))
+        subprocess.run(command, shell=True, check=True)
+    assert lessons(site, "webmail@example.com") == ["api spam", "api ham"]
+
+
+def test_the_script_says_why_it_failed(site, tmp_path):
+    def report(token_file, *words):
+        command = [SHIPPED / "bayesd-report", site.daemon.url(""), token_file, *words]
+        done = subprocess.run(command, input=message("Refused"), capture_output=True)
+        return done.returncode, done.stderr.decode()
+
+    (tmp_path / "stale").write_text("0" * 48)
+    before = site.daemon.status()["lessons"]
+    code, text = report(tmp_path / "stale", "spam", "inbox@example.com")
+    assert (code, "401" in text) == (1, True)
+    assert report(site.daemon.data / "token", "spam", "")[0] == 64  # or it would be the operator's word
+    assert report(site.daemon.data / "token", "forget", "inbox@example.com") == (0, "")
+    assert site.daemon.status()["lessons"] == before
