@@ -1,0 +1,36 @@
+"""Check the settings, the store, the listeners, the next hop, Postfix, and that feedback reaches the model that
+scores. It sends no mail on and teaches nothing. The exit code is 1 if it finds a fault.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+
+from bayesd.cli.output import counted, printable
+from bayesd.config import Config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--postfix", metavar="DIR", type=Path, help="the folder of Postfix's main.cf (default: Postfix's own, if any)"
+    )
+    parser.add_argument("--json", action="store_true", help="a JSON object a line, with level, text and fix")
+
+
+def run(args: argparse.Namespace, config: Config) -> int:
+    from bayesd.doctor.examine import examine
+
+    levels = Counter[str]()
+    for finding in examine(config, args.postfix):
+        levels[finding.level] += 1
+        if args.json:
+            print(msgspec.json.encode(finding._asdict()).decode())
+            continue
+        print(f"{finding.level:<8} {printable(finding.text)}", flush=True)
+        if finding.fix:
+            print(f"{'':<8} fix: {printable(finding.fix)}")
+    if not args.json:
+        print(f"\n{counted(levels['fault'], 'fault')}, {counted(levels['warning'], 'warning')}.")
+    return 1 if levels["fault"] else 0

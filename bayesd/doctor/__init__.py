@@ -1,0 +1,1 @@
+"""The checks of `bayesd doctor`. They change nothing, and each finding names its fix."""

@@ -1,0 +1,39 @@
+"""All the checks, in the order in which mail and then feedback meet the parts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bayesd.config import Config
+from bayesd.doctor.feedback import check_feedback
+from bayesd.doctor.findings import Finding, fault
+from bayesd.doctor.network import check_listeners, check_next_hop
+from bayesd.doctor.postfix import check_postfix
+from bayesd.doctor.setup import find_setup
+from bayesd.doctor.store import check_access, check_model, check_permissions, check_settings
+from bayesd.engine.engine import Engine
+from bayesd.errors import BayesdError, ConfigError
+
+
+def examine(config: Config, postfix_folder: Path | None) -> Iterator[Finding]:
+    if closed := check_access(config.data_dir):
+        yield closed
+        return
+    setup = find_setup(config)
+    yield from check_settings(setup)
+    yield from check_permissions(config.data_dir)
+    yield from check_listeners(setup)
+    yield from check_next_hop(setup)
+    yield from check_postfix(setup, postfix_folder)
+    try:
+        engine = Engine(config)
+        try:
+            yield from check_model(engine)
+            yield from check_feedback(setup, engine)
+        finally:
+            engine.close()
+    except ConfigError:
+        pass  # check_settings has named it
+    except BayesdError as error:
+        yield fault(
+            str(error), "name the daemon's store with --config or --data; `bayesd check` examines a damaged one"
+        )

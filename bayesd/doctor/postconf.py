@@ -1,0 +1,101 @@
+"""Postfix's settings, as its own `postconf` reads and expands them."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from bayesd.address import Address
+from bayesd.errors import ConfigError
+
+_PORTS = {"smtp": "25", "submission": "587", "submissions": "465", "smtps": "465"}
+_TCP = re.compile(r"(?:\[(?:ipv6:)?([^\]\s]+)\]|([\w.-]+)):(\d{1,5})(?![\w.])")
+_UNIX = re.compile(r"\bunix:([^\s,}]+)")
+_TABLE = re.compile(r"\b(?:hash|btree|lmdb|cdb|dbm|texthash|regexp|pcre|cidr):(/[^\s,}]+)")
+_RESTRICTIONS = ("client", "helo", "sender", "relay", "recipient", "data", "end_of_data")
+_MOST_TABLE_BYTES = 16 * 1024 * 1024
+
+
+class PostfixService(NamedTuple):
+    """An entry of master.cf. Its settings are its -o options over those of main.cf."""
+
+    name: str
+    kind: str
+    command: str
+    settings: ChainMap[str, str]
+
+    def get(self, name: str) -> str:
+        return self.settings.get(name, "")
+
+    def words(self, name: str) -> list[str]:
+        return self.get(name).replace(",", " ").split()
+
+    def addresses(self) -> list[Address]:
+        """Where it listens."""
+        if self.kind != "inet":
+            return [f"{self.get('queue_directory')}/private/{self.name}"]
+        host, _, port = self.name.rpartition(":")
+        port = _PORTS.get(port, port)
+        names = {"all": "0.0.0.0", "loopback-only": "localhost"}
+        hosts = [host] if host else [names.get(word, word) for word in self.words("inet_interfaces")]
+        return [(host.strip("[]"), int(port)) for host in hosts if port.isdigit()]
+
+    def restrictions(self) -> str:
+        """All its access rules as one text, with the restriction classes and the tables that they name."""
+        text = with_tables(" ".join(self.get(f"smtpd_{stage}_restrictions") for stage in _RESTRICTIONS))
+        classes = set(self.words("smtpd_restriction_classes"))
+        while used := classes.intersection(re.findall(r"[\w-]+", text)):
+            classes -= used
+            text += " " + with_tables(" ".join(map(self.get, used)))
+        return text
+
+
+class PostfixConfig(NamedTuple):
+    main: dict[str, str]
+    services: list[PostfixService]
+
+    def destinations(self, text: str) -> Iterator[Address]:
+        """The addresses that a setting or a table names. A socket's path may be meant inside the queue's chroot."""
+        for bracketed, host, port in _TCP.findall(text):
+            yield bracketed or host, int(port)
+        for path in _UNIX.findall(text):
+            yield path
+            yield f"{self.main['queue_directory']}/{path}"
+
+
+def find_postconf() -> str | None:
+    return shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/usr/local/sbin")
+
+
+def read_postfix(postconf: str, folder: Path | None) -> PostfixConfig:
+    def lines(flags: str) -> list[str]:
+        command = [postconf, flags, *(["-c", str(folder)] if folder else [])]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise ConfigError(f"Postfix's settings cannot be read: {done.stderr.strip()}")
+        return done.stdout.splitlines()
+
+    main, options = _assignments(lines("-x")), _assignments(lines("-xP"))
+    services = []
+    for name, kind, *_, command in (line.split()[:8] for line in lines("-M")):
+        prefix = f"{name}/{kind}/"
+        own = {key.removeprefix(prefix): value for key, value in options.items() if key.startswith(prefix)}
+        services.append(PostfixService(name, kind, command, ChainMap(own, main)))
+    return PostfixConfig(main, services)
+
+
+def with_tables(text: str) -> str:
+    """A setting, followed by the source of each file table that it names. Other kinds of table cannot be listed."""
+    for path in _TABLE.findall(text):
+        with suppress(OSError), Path(path).open(errors="replace") as table:
+            text += "\n" + re.sub(r"(?m)^[ \t]*#.*", "", table.read(_MOST_TABLE_BYTES))
+    return text
+
+
+def _assignments(lines: list[str]) -> dict[str, str]:
+    return {name.strip(): value.strip() for name, _, value in (line.partition("=") for line in lines)}

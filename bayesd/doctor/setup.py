@@ -1,0 +1,74 @@
+"""What is being examined: the running daemon as it describes itself, or else the one that the settings describe."""
+
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from pathlib import Path
+from typing import NamedTuple
+
+from bayesd.address import Address, NextHop, parse_address, parse_relay
+from bayesd.config import OFF, Config, Listening
+from bayesd.store.presence import Presence, running
+
+
+class Setup(NamedTuple):
+    config: Config
+    daemon: Presence | None
+    listeners: dict[str, Address]
+    protocol: str
+    next_hop: NextHop | Path
+
+    def listener_at(self, address: Address | None) -> str | None:
+        """The name of our listener that a connection to this address would reach."""
+        return next((name for name, ours in self.listeners.items() if address and reaches(address, ours)), None)
+
+
+def find_setup(config: Config) -> Setup:
+    if daemon := running(config.data_dir):
+        listeners = {name: parse_address(address) for name, address in daemon.listeners.items()}
+        return Setup(config, daemon, listeners, daemon.protocol, parse_relay(daemon.relay))
+    sections = ((name, getattr(config, name)) for name in config.__struct_fields__)
+    listeners = {
+        name: parse_address(section.listen)
+        for name, section in sections
+        if isinstance(section, Listening) and section.listen != OFF
+    }
+    return Setup(config, None, listeners, config.proxy.protocol, config.next_hop)
+
+
+def reaches(target: Address, listener: Address) -> bool:
+    """Whether a connection from this host ends at a listener of this host. Names are not looked up."""
+    if isinstance(target, str) or isinstance(listener, str):
+        return isinstance(target, str) and isinstance(listener, str) and Path(target) == Path(listener)
+    if target[1] != listener[1]:
+        return False
+    if is_local(target) and (
+        _is_wildcard(listener[0]) or ("localhost" in (target[0], listener[0]) and is_local(listener))
+    ):
+        return True
+    return target[0].lower() == listener[0].lower()
+
+
+def is_local(address: Address) -> bool:
+    """Whether only this host can connect to it."""
+    if isinstance(address, str) or address[0] == "localhost":
+        return True
+    number = _number(address[0])
+    return number is not None and number.is_loopback
+
+
+def dialled(listener: Address) -> Address:
+    """Where to connect in order to reach one of our listeners."""
+    if isinstance(listener, str) or not _is_wildcard(listener[0]):
+        return listener
+    return "::1" if ":" in listener[0] else "127.0.0.1", listener[1]
+
+
+def _is_wildcard(host: str) -> bool:
+    number = _number(host)
+    return number is not None and number.is_unspecified
+
+
+def _number(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(host)
+    except ValueError:
+        return None
