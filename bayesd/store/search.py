@@ -40,7 +40,7 @@ class Search:
         """Receipts that have each word in their sender, subject or recipients, newest first."""
         conditions = [_SPAN, "verdict = :verdict"] if verdict else [_SPAN]
         values: dict[str, object] = {"verdict": verdict}
-        for word in words:
+        for word in sorted(words, key=len, reverse=True):  # the longest is the likeliest to rule a row out
             tests = []
             for pattern in _patterns(word):
                 name = f"word{len(values)}"
@@ -132,5 +132,5 @@ class Search:
 
 def _patterns(word: str) -> set[str]:
     """LIKE ignores the case of ASCII letters alone, so other words are sought as they are commonly written."""
-    spellings = {word} if word.isascii() else {word, word.lower(), word.capitalize(), word.upper()}
+    spellings = {each.encode().lower().decode() for each in (word, word.lower(), word.capitalize(), word.upper())}
     return {"%" + re.sub(r"[%_\\]", r"\\\g<0>", spelling) + "%" for spelling in spellings}
