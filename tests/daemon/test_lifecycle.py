@@ -60,7 +60,8 @@ def test_a_lesson_counts_for_the_very_next_message_in_every_worker(tmp_path):
         ]
         for change in changes:
             daemon.run(*change)
-            (probability,) = {api(daemon, "score", probe)["probability"] for _ in range(30)}
+            probability, *others = {api(daemon, "score", probe)["probability"] for _ in range(30)}
+            assert not others, change
             seen.append(probability)
         assert len(set(seen)) == len(changes)
         for _ in range(12):

@@ -6,7 +6,7 @@ from bayesd.engine.check import checkpoint_fault
 from bayesd.engine.fold import fold_oldest, is_over_cap
 from bayesd.engine.follower import Follower
 from bayesd.engine.history import Selection, history
-from bayesd.evaluation.measures import roc_area_error
+from bayesd.evaluation.measures import Results
 from bayesd.model import features
 from tests.support.corpora import corpus
 from tests.support.lessons import counts, log_odds, teach, teach_both
@@ -78,9 +78,10 @@ def test_mailboxes_taught_in_turn_are_as_good_as_interleaved(new_engine):
         in_turn.replayer.settle()
     for label, raw in taught:
         teach(interleaved, [raw], label)
-    is_spam = [label == "spam" for label, _ in held_out]
+    labels, messages = zip(*held_out, strict=True)
     ours, theirs = (
-        roc_area_error(is_spam, log_odds(engine, "", [raw for _, raw in held_out])) for engine in (in_turn, interleaved)
+        Results.of(zip(labels, labels, log_odds(engine, "", messages), strict=True)).roc_error()
+        for engine in (in_turn, interleaved)
     )
     assert ours <= 1.5 * theirs + 0.01
 
