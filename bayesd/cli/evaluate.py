@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -60,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the scratch store, which holds mail, is removed
     for file in filter(None, (args.results, args.report)):
         _check_writable(file)
     plan, entries = Plan(args.feedback, args.start, args.users), _entries(args, config.limits.message_size)

@@ -10,7 +10,7 @@ from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.output import printable
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
-from bayesd.engine.explain import Explanation, explain
+from bayesd.engine.explain import PERSONAL, Explanation, explain
 from bayesd.errors import InputError
 from bayesd.mail.extract import extract
 
@@ -67,5 +67,6 @@ def _lines(source: str, explanation: Explanation, missing: str | None) -> Iterat
         text = each.text if len(each.text) <= _TEXT_WIDTH else each.text[: _TEXT_WIDTH - 3] + "..."
         yield f"{each.weight:+8.2f} {each.spam:7} {each.ham:7}  {each.field:<8} {printable(text)}"
     for name, weight in explanation.rest:
-        yield f"{weight:+8.2f} {'':16} {name}"
+        if abs(weight) >= 0.005 or name == PERSONAL:
+            yield f"{weight:+8.2f} {'':16} {name}"
     yield f"{score.log_odds:+8.2f} {'':16} total, in log-odds; spam from {score.cutoff:+.2f}"

@@ -16,6 +16,7 @@ TRAITS = ("size", "number of links", "number of recipients")
 VARIANCE_FLOOR = 0.1
 """Added to each trait's variance, so that a trait which has never varied cannot outweigh every word."""
 
+# For ham and for spam. Naive Bayes counts related words as independent, so it is certain even of its mistakes.
 _CUTOFFS = {"naive-bayes": (0.5, 1 - 1e-15), "fisher": (0.2, 0.9)}
 _UNIT = 4096  # traits are summed as whole multiples of 1/4096, so that withdrawing one leaves no rounding behind
 _VOCABULARY_SLOTS = 1 << 17

@@ -66,29 +66,35 @@ class _Known(msgspec.Struct):
     counts: NDArray[np.int_]
     is_word: NDArray[np.bool_]
 
+    def telling_counts(self, rows: list[int], weight: float) -> tuple[int, int]:
+        """The counts of the feature that pulls hardest the way of `weight`. A known word goes before its fragments."""
+        if not rows:
+            return 0, 0
+        words = [row for row in rows if self.is_word[row] and self.counts[row].any()]
+        spam, ham = self.counts[max(words or rows, key=lambda row: self.shares[row] * weight)].tolist()
+        return spam, ham
+
 
 def _in_field(field: str, extract: Extract, spans: list[Span], known: _Known) -> Iterator[Evidence]:
     data: bytes = getattr(extract, field)
     units = list(_UNITS.get(field, _LINE).finditer(data.decode()))
     owners = _owners(data, units)
     weights = [0.0] * len(units)
-    telling: dict[int, tuple[bool, float, int]] = {}
+    inside: dict[int, list[int]] = defaultdict(list)
     for span in spans:
         row = known.rows[span.key]
-        share = float(known.shares[row])
-        covered = [index for index in owners[span.start : span.end] if index >= 0]
-        for index in covered:
-            weights[index] += share / len(covered)
-        if covered:
-            is_whole_word = covered[0] == covered[-1] and known.is_word[row] and known.counts[row].any()
-            rank, middle = (bool(is_whole_word), abs(share), row), covered[len(covered) // 2]
-            telling[middle] = max(rank, telling.get(middle, rank))
-    merged: dict[str, Evidence] = {}
+        if covered := [index for index in owners[span.start : span.end] if index >= 0]:
+            inside[covered[len(covered) // 2]].append(row)
+            share = float(known.shares[row]) / len(covered)
+            for index in covered:
+                weights[index] += share
+    alike: dict[str, list[int]] = defaultdict(list)
     for index, unit in enumerate(units):
-        spam, ham = known.counts[telling[index][2]].tolist() if index in telling else (0, 0)
-        first = merged.setdefault(unit[0].lower(), Evidence(field, unit[0], *unit.span(), 0.0, spam, ham))
-        first.weight += weights[index]
-    return (each for each in merged.values() if each.weight)
+        alike[unit[0].lower()].append(index)
+    for indices in alike.values():
+        if weight := sum(weights[index] for index in indices):
+            first, rows = units[indices[0]], [row for index in indices for row in inside[index]]
+            yield Evidence(field, first[0], first.start(), first.end(), weight, *known.telling_counts(rows, weight))
 
 
 def _owners(data: bytes, units: list[re.Match[str]]) -> list[int]:

@@ -40,6 +40,10 @@ _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
 _MIX = np.array(0x9E3779B97F4A7C15, "<u8")
 
 _LINK = re.compile(rb"://\S+")
+_GREETING = re.compile(
+    r"(?i)(?:dear|hi|hello|hey|hallo|lieber?|sehr geehrter?|bonjour|chère|cher|hola|estimad[oa]|ciao|olá|beste"
+    r"|Здравствуйте|Уважаем|尊敬的|亲爱的)(?![a-z]).{1,40}?(?:[,:!\n]|，|：|！)".encode()
+)
 _TAG = re.compile(rb"\[[^]]*]")
 _QUOTE_MARK = re.compile(rb">(?<!\S>)")
 _ANSWER = re.compile(r"(?i) *(?:re|fwd?|aw|wg|sv|tr|rv|回复|答复|转发) ?(?::|：)".encode())
@@ -97,13 +101,14 @@ def sketch(extract: Extract) -> bytes:
 
 
 def _own_words(extract: Extract, subject: bytes) -> bytes:
-    """The letters of the text, without what near-copies vary (links, numbers) and what strangers share (a footer)."""
+    """The letters of the text, without what copies vary (greeting, links, numbers) or strangers share (a footer)."""
     text = extract.text
     if len(text) < _READ + _LONGEST_FOOTER:
         for rule in (b"____", b"----", b"\n--"):
             if (start := text.find(rule, max(len(text) - _LONGEST_FOOTER, 0))) >= 0:
                 text = text[:start]
-    words = _letters(_LINK.sub(b"", text[:_READ]))
+    start = greeting.end() if (greeting := _GREETING.match(text)) else 0
+    words = _letters(_LINK.sub(b"", text[start : start + _READ]))
     if len(words) < _SHORT:
         words = subject + words + _letters(b"".join(_ATTACHMENT.findall(extract.markup)))
     if len(words) < _TINY:  # anyone may write "Hi" or "Thanks"

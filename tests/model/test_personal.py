@@ -94,9 +94,10 @@ def test_one_report_flips_a_near_copy(kind, site, label):
     assert score.log_odds > score.cutoff if label == "spam" else score.probability < 0.01
 
 
-def test_a_near_copy_may_have_another_subject():
+def test_a_near_copy_may_have_another_subject_and_greeting():
     first = pitch("english", 0)
-    assert personal(SURE_HAM, first.replace(b"Parcel 48213 is waiting", b"Last notice"), (first, "spam")) != SURE_HAM
+    copy = first.replace(b"Parcel 48213 is waiting", b"Last notice").replace(b"accounts", b"customer service desk")
+    assert personal(SURE_HAM, copy, (first, "spam")) != SURE_HAM
 
 
 def test_attachment_only_mail_is_known_by_its_subject_and_file_name():
