@@ -5,13 +5,13 @@ import contextlib
 import re
 
 from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.mime import leaf_parts
 from bayesd.protocols.milter_codec import Mail
 from bayesd.service.service import Service
 from bayesd.verdict import Score
 
 _MOST_WAITING = 100  # while the disk stalls, further lessons are dropped rather than held in memory
 _REPORT_ADDRESS = re.compile(r"(?:spam|ham|forget|abuse)(?:[+@]|$)", re.IGNORECASE)
-_ATTACHED_MESSAGE = re.compile(rb"message/(?:rfc822|global)")
 _PASSED_ON = {"x-bayesd", "resent-from"}
 
 
@@ -26,7 +26,6 @@ class Outgoing:
             mail.login
             and score.verdict != "spam"
             and len(self._lessons) < _MOST_WAITING
-            and _is_own_words(mail)
             and self._service.capacity.reserve(len(mail.message))
         ):
             lesson = asyncio.create_task(self._teach(mail))
@@ -39,15 +38,16 @@ class Outgoing:
     async def _teach(self, mail: Mail) -> None:
         try:
             with contextlib.suppress(InputError, TemporaryError):  # the service has logged and counted it
-                await self._service.teach("ham", mail.login, "milter", mail.message)
+                if not await self._service.read(lambda _: _is_passed_on(mail), mail.message):
+                    await self._service.teach("ham", mail.login, "milter", mail.message)
         finally:
             self._service.capacity.release(len(mail.message))
 
 
-def _is_own_words(mail: Mail) -> bool:
+def _is_passed_on(mail: Mail) -> bool:
     """People also send mail in order to report or pass on what they received, and that is often spam."""
-    return not (
+    return (
         any(map(_REPORT_ADDRESS.match, mail.recipients))
-        or _PASSED_ON.intersection(mail.header_names)
-        or _ATTACHED_MESSAGE.search(mail.message)
+        or not _PASSED_ON.isdisjoint(mail.header_names)
+        or any(part.content_type.startswith("message/") for part in leaf_parts(mail.message))
     )
