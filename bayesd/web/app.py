@@ -31,7 +31,12 @@ async def serve(sock: socket.socket, service: Service) -> Listener:
     silent = logging.getLogger(f"{__name__}.aiohttp")
     silent.disabled = True  # it would log a traceback for every client that sends bad HTTP; the gate logs our faults
     runner = web.AppRunner(
-        make_app(service), access_log=None, logger=silent, auto_decompress=False, max_headers=_MOST_HEADERS
+        make_app(service),
+        access_log=None,
+        logger=silent,
+        auto_decompress=False,
+        max_headers=_MOST_HEADERS,
+        tcp_keepalive=False,
     )
     await runner.setup()
     server = runner.server

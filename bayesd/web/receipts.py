@@ -8,6 +8,7 @@ import msgspec
 from aiohttp import web
 
 from bayesd.errors import InputError
+from bayesd.mail.extract import Extract
 from bayesd.model.personal import sketch
 from bayesd.service.service import Service
 from bayesd.store.receipts import Receipt, parse_id
@@ -80,20 +81,18 @@ class ReceiptLists:
         question = await from_request(request, CopiesQuestion, self._service)
         outline = sketch(await question.read(self._service))
         page = await self._reader(self._search.delivered_copies, outline, question.after, PAGE_SIZE)
+        others = [receipt.id for receipt in page.receipts if receipt.id != question.id]
+        stored = await self._reader(lambda: [*filter(None, map(self._engine.receipts.get, others))])
         copies = []
-        for receipt in page.receipts:
-            if receipt.id != question.id and (scores := await self._score_again(receipt)):
-                now = describe_score(max(scores.values(), key=lambda score: score.log_odds))
-                spam_for = [user for user, score in scores.items() if user and score.verdict == "spam"]
-                copies.append({**self._describe(receipt), "now": now, "spam_for": spam_for})
+        for receipt, sample in stored:
+            scores = await self._score_again(unpack_extract(sample.packed_extract), receipt.users or [OPERATOR])
+            now = describe_score(max(scores.values(), key=lambda score: score.log_odds))
+            spam_for = [user for user, score in scores.items() if user and score.verdict == "spam"]
+            copies.append({**self._describe(receipt), "now": now, "spam_for": spam_for})
         return reply({"items": copies, "next": _cursor(page)})
 
-    async def _score_again(self, receipt: Receipt) -> dict[str, Score]:
+    async def _score_again(self, reading: Extract, users: list[str]) -> dict[str, Score]:
         """The model belongs to the event loop, so mail gets a turn between one small piece and the next."""
-        stored = self._engine.receipts.get(receipt.id)
-        if stored is None:
-            return {}
-        reading, users = unpack_extract(stored[1].packed_extract), receipt.users or [OPERATOR]
         scores: list[Score] = []
         for start in range(0, len(users), _USERS_A_TURN):
             await asyncio.sleep(0)

@@ -10,6 +10,7 @@ from tests.support.api import Api
 from tests.support.browser import chromium, log_in
 from tests.support.daemon import Daemon, wait_for
 from tests.support.mail import message, samples, train
+from tests.support.redis_server import RedisServer
 
 expect.set_options(timeout=30_000)
 
@@ -75,6 +76,14 @@ def test_a_new_site_is_guided_and_its_charts_outlive_a_restart(page, tmp_path):
             page.get_by_role("button", name=period).click()
             expect(page.locator(".chart").first.locator(".bar")).to_have_count(bars)
             expect(page.locator(".legend").first).to_have_text("Ham0Unsure2Spam0")
+
+
+def test_a_cluster_shows_its_members_and_its_trouble(page, tmp_path):
+    with RedisServer(tmp_path / "redis") as redis, Daemon(tmp_path, "--cluster", redis.url) as daemon:
+        log_in(page, daemon)
+        expect(page.get_by_role("table")).to_contain_text(Api(daemon).get("/api/status")["node"])
+        redis.kill()
+        expect(page.get_by_role("heading", level=1)).to_contain_text("This node is cut off")
 
 
 def test_the_review_queue_is_worked_by_keys_and_buttons(page, tmp_path):
@@ -200,10 +209,16 @@ def test_every_page_fits_a_phone_in_the_dark(page, api):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
     log_in(page, api.daemon)
-    for place in ("", "review", "messages", f"messages/{receipt['id']}", "lessons", "test"):
+    for place, title in [
+        ("", "Activity"),
+        ("review", "Review"),
+        ("messages", "Messages"),
+        (f"messages/{receipt['id']}", "Message"),
+        ("lessons", "Lessons"),
+        ("test", "Test a message"),
+    ]:
         page.goto(api.daemon.url(f"/#/{place}"))
-        page.reload()
-        page.locator("main .card").first.wait_for()
+        page.get_by_role("heading", name=title, exact=True).wait_for()
         assert page.evaluate("() => document.documentElement.scrollWidth") <= 360, place
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 24)")
     page.get_by_role("button", name="light and dark").click()

@@ -15,6 +15,7 @@ import pytest
 from tests.support.api import Api
 from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.mail import message, samples, train
+from tests.support.redis_server import RedisServer
 
 CONFIG = Path(__file__).parents[2] / "config"
 ALERTS = CONFIG / "prometheus" / "alerts.yml"
@@ -65,9 +66,10 @@ def test_each_alert_rule_is_tested_and_passes():
 
 
 def test_every_panel_and_alert_finds_its_data(tmp_path):
-    daemon = Daemon(tmp_path, "--workers", 2)
+    redis = RedisServer(tmp_path / "redis")
+    daemon = Daemon(tmp_path, "--workers", 2, "--cluster", redis.url)
     train(daemon.data)
-    with daemon, prometheus(tmp_path, daemon) as query:
+    with redis, daemon, prometheus(tmp_path, daemon) as query:
         api = Api(daemon)
         for spam, ham in zip(samples("spam", 10, seed=1), samples("ham", 10, seed=1), strict=True):
             api.deliver(spam, ham)
@@ -82,8 +84,13 @@ def test_every_panel_and_alert_finds_its_data(tmp_path):
         assert query("bayesd_process_memory_bytes")[0] > 40e6
         for expression in [*panel_queries(), *re.findall(r"bayesd_\w+", ALERTS.read_text())]:
             values = query(expression)
-            assert (values and not any(map(math.isnan, values))) or "cluster" in expression, expression
+            assert values and not any(map(math.isnan, values)), expression
         subprocess.run(["promtool", "check", "metrics"], input=api.get("/metrics"), check=True)
+
+        wait_for(lambda: query("bayesd_cluster_connected + bayesd_cluster_members") == [2])
+        assert len(api.get("/api/status")["cluster"]["members"]) == 1
+        redis.kill()
+        wait_for(lambda: query('ALERTS{alertname="BayesdClusterDisconnected"}'))
 
 
 def test_a_dead_next_hop_and_an_empty_model_show_in_alerts_and_health(tmp_path):
