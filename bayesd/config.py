@@ -100,7 +100,7 @@ class Headers(Section, frozen=True):
 class Scoring(Section, frozen=True):
     scorer: Literal["linear", "naive-bayes", "fisher"] = "linear"
     alpha: Annotated[float, Meta(ge=0)] = 1.0
-    table_bits: Annotated[int, Meta(ge=12, le=26)] = 21
+    table_bits: Annotated[int, Meta(ge=12, le=26)] = 20
     spam_cutoff: Probability | None = None
     ham_cutoff: Probability | None = None
 

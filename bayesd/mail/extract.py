@@ -82,7 +82,7 @@ def _describe(part: Part) -> bytes:
 
 
 def _shown_parts(parts: list[Part]) -> list[Part]:
-    """The parts that a mail client shows: HTML, and plain text unless it stands in for HTML (RFC 2046 section 5.1.4)."""
+    """What a mail client shows: HTML, and plain text unless it stands in for HTML (RFC 2046 section 5.1.4)."""
     rich = [part for part in parts if part.content_type == "text/html" and part.size]
     plain = [
         part

@@ -210,7 +210,8 @@ def _split_headers(raw: bytes, start: int, end: int) -> tuple[bytes, int]:
 
 def _parameter(value: bytes, name: bytes) -> bytes:
     """A parameter of a Content- field. RFC 2231's sections are joined, and its charset is turned into UTF-8."""
-    sections, charset = [], b""
+    sections: list[bytes] = []
+    charset = b""
     for found, section, quoted, bare in _PARAMETER.findall(value, 0, MAX_FIELD_BYTES):
         if found.lower() != name:
             continue

@@ -1,49 +1,70 @@
-"""From extracts to features: hashed n-grams and words, in several views of the message."""
+"""From extracts to features: hashed words, word pairs and 4-grams, in several views of the message.
 
+An extract's fields are joined in one buffer, which is hashed whole, with no Python loop over tokens. A view is a run of
+one kind of token. A key holds its view in its high bits, so one sort groups and deduplicates all views.
+"""
+
+import string
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.mail.extract import Extract
+from bayesd.model.lookalikes import fold
 
-VERSION = 1
+VERSION = 2
 Keys = NDArray[np.uint32]
 
-VIEWS = ("header grams", "text grams", "markup grams", "words")
-_VIEW_SHIFT = 29
-_VIEW_STARTS = np.arange(len(VIEWS) + 1, dtype=np.uint32) << _VIEW_SHIFT
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_IS_LETTER = np.array([byte > 127 or chr(byte).isalnum() or chr(byte) in "$'-" for byte in range(256)])
-_MAX_FIELD = 8192
-_POWERS = np.cumprod(np.full(_MAX_FIELD, 0x01000193, np.uint32), dtype=np.uint32)
-_INVERSES = np.cumprod(np.full(_MAX_FIELD, pow(0x01000193, -1, 2**32), np.uint32), dtype=np.uint32)
-_SOURCES = (
-    (0, "headers"),
-    (1, "subject"),
-    (1, "text"),
-    (2, "markup"),
-    (2, "links"),
-    (3, "subject"),
-    (3, "text"),
-    (3, "headers"),
-)
+VIEWS = {
+    "text grams": 0.75,
+    "text shapes": 0.8,
+    "headline words": 0.85,
+    "opening words": 0.65,
+    "markup words": 0.3,
+    "header pairs": 1.05,
+    "header words": 0.95,
+    "text words": 0.65,
+}
+"""Each view, and how much it counts."""
+
+_FIELDS = ("sender", "subject", "text", "headers", "markup", "links")
+_MAX_BYTES = 8192
+_GRAM = 4
+_GRAM_BYTES = 2000
+_OPENING_BYTES = 400
+
+_HASH_BITS = 26
+_HASH = np.array((1 << _HASH_BITS) - 1, np.uint32)
+_MIX = np.array(0x9E3779B1, np.uint32)
+_HALF_WORD = np.array(16, np.uint32)
+# Neighbouring grams say much the same, so the half whose hash has this bit is sorted to the end and cut off.
+_DROPPED = np.array(1 << 31, np.uint32)
+_VIEW_STARTS = np.arange(len(VIEWS) + 1, dtype=np.uint32) << _HASH_BITS
+_TAGS = _VIEW_STARTS[:-1] | (np.arange(len(VIEWS), dtype=np.uint32) * _MIX & _HASH)  # salted, so views share no slots
+
+_LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"$'-" else 0 for byte in range(256)).lower()
+_SHAPES = bytes.maketrans((string.digits + string.ascii_letters).encode(), b"0" * 10 + b"a" * 26 + b"A" * 26)
+_BASE = 0x2C9277B5
+_POWERS = np.full(_MAX_BYTES, _BASE, np.uint32).cumprod(dtype=np.uint32)
+_INVERSE_POWERS = np.full(_MAX_BYTES, pow(_BASE, -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
 
 
 class Features(NamedTuple):
-    """A message's distinct feature keys, sorted and so grouped by view, and its numeric traits."""
+    """A message's distinct keys, sorted and so grouped by view, and its numeric traits."""
 
     keys: Keys
-    bounds: NDArray[np.intp]
+    bounds: list[int]
     """View `v` is `keys[bounds[v]:bounds[v + 1]]`."""
     traits: tuple[int, int, int]
     """Size, links and recipients."""
 
     @property
     def words(self) -> Keys:
-        """The keys of whole words, which the classic scorers use."""
-        return self.keys[self.bounds[3] :]
+        """The keys of the last two views, whole words, which the classic scorers use."""
+        return self.keys[self.bounds[-3] :]
 
 
 class Span(NamedTuple):
@@ -60,32 +81,90 @@ def featurize(extracts: Sequence[Extract]) -> list[Features]:
 
 
 def locate(extract: Extract) -> list[Span]:
-    """Every occurrence of every feature of the extract."""
-    return [
-        Span(key, field, start, end)
-        for view, field in _SOURCES
-        for key, start, end in zip(*(array.tolist() for array in _hash(view, getattr(extract, field))), strict=True)
-    ]
+    """Every occurrence of every feature. One that runs over the end of a field is cut there."""
+    tokens = _Tokens(extract)
+    grams = np.arange(len(tokens.buffer))
+    word_starts, word_ends = tokens.edges[::2] + 1, tokens.edges[1::2] + 1
+    starts = np.concatenate(tokens.by_view(grams, grams, word_starts, word_starts[:-1]))
+    ends = np.concatenate(tokens.by_view(grams + _GRAM, grams + _GRAM, word_ends, word_ends[1:]))
+    keys, spans = tokens.keys(), []
+    for name, field, offset in zip(_FIELDS, tokens.fields, tokens.offsets, strict=False):
+        unfolded = _unfolded_offsets(field, getattr(extract, name))
+        here = (keys < _DROPPED) & (starts >= offset) & (starts <= offset + len(field))
+        places = (unfolded.take(edges[here] - offset, mode="clip").tolist() for edges in (starts, ends))
+        spans += [Span(key, name, start, end) for key, start, end in zip(keys[here].tolist(), *places, strict=True)]
+    return spans
 
 
 def _features(extract: Extract) -> Features:
-    keys = np.sort(np.concatenate([_hash(view, getattr(extract, field))[0] for view, field in _SOURCES]))
-    keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
-    return Features(keys, keys.searchsorted(_VIEW_STARTS), (extract.size, extract.link_count, extract.recipient_count))
+    keys = _Tokens(extract).keys()
+    keys.sort()
+    keys = keys[: keys.searchsorted(_DROPPED)]
+    is_first = np.empty(len(keys), np.bool_)
+    is_first[:1] = True
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    keys = keys.compress(is_first)
+    bounds = keys.searchsorted(_VIEW_STARTS).tolist()
+    return Features(keys, bounds, (extract.size, extract.link_count, extract.recipient_count))
 
 
-def _hash(view: int, data: bytes) -> tuple[Keys, NDArray[np.intp], NDArray[np.intp]]:
-    data = data[: _MAX_FIELD - 2].lower()
-    if view < 3:
-        starts = np.arange(max(len(data) - 3, 0))
-        ends = starts + 4
-        values: Keys = np.ndarray(len(starts), "<u4", data, strides=1)
-    else:
-        letters = np.frombuffer(b" " + data + b" ", np.uint8)
-        inside = _IS_LETTER[letters]
-        edges = np.flatnonzero(inside[1:] != inside[:-1])
-        starts, ends = edges[::2], edges[1::2]
-        sums = np.cumsum(letters * _POWERS[: len(letters)], dtype=np.uint32)
-        values = (sums[ends] - sums[starts]) * _INVERSES[starts]
-    mixed = (values + np.uint64(view << 32)) * _MIX >> np.uint64(64 - _VIEW_SHIFT)
-    return mixed.astype(np.uint32) | _VIEW_STARTS[view], starts, ends
+class _Tokens:
+    """An extract as one buffer, cut into words."""
+
+    __slots__ = ("buffer", "edges", "fields", "letters", "offsets")
+
+    def __init__(self, extract: Extract) -> None:
+        readable = fold(extract.sender), fold(extract.subject), fold(extract.text)
+        self.fields = (*readable, extract.headers, extract.markup[:600], extract.links[:200])
+        self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=1))
+        self.buffer = b"\n%b\n" % b"\n".join(self.fields)[: _MAX_BYTES - 2]
+        self.letters = np.frombuffer(self.buffer.translate(_LETTERS), np.uint8)
+        in_word = self.letters.astype(np.bool_)
+        self.edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
+        """For each word, the offsets of the byte before it and of its last byte."""
+
+    def keys(self) -> Keys:
+        """A key for each token of each view."""
+        # A word's polynomial hash is a difference of running sums, shifted back to the word's start.
+        sums = np.add.accumulate(self.letters * _POWERS[: len(self.letters)], dtype=np.uint32).take(self.edges)
+        words = (sums[1::2] - sums[::2]) * _INVERSE_POWERS.take(self.edges[::2])
+        shapes = self.buffer[: self.offsets[3] + _GRAM].translate(_SHAPES)
+        views = self.by_view(_grams(self.buffer), _grams(shapes), words, words[:-1] * _MIX + words[1:])
+        keys: Keys = np.concatenate(views)
+        keys *= _MIX
+        keys ^= keys >> _HALF_WORD
+        keys[: len(views[0])] &= _DROPPED | _HASH
+        keys[len(views[0]) :] &= _HASH
+        keys ^= _TAGS.repeat([len(view) for view in views])
+        return keys
+
+    def by_view(
+        self, grams: NDArray[Any], shapes: NDArray[Any], words: NDArray[Any], pairs: NDArray[Any]
+    ) -> list[NDArray[Any]]:
+        """The run that each of VIEWS takes from arrays with an item for each offset, word or pair of words."""
+        _, subject, text, headers, markup = self.offsets[:5]
+        gram_end = max(subject, min(headers - _GRAM, subject + _GRAM_BYTES))
+        marks = (subject - 1, text - 1, min(subject + _OPENING_BYTES, headers - 1), headers - 1, markup - 1)
+        in_subject, in_text, after_opening, in_headers, in_markup = self.edges[::2].searchsorted(marks).tolist()
+        return [
+            grams[subject:gram_end],
+            shapes[subject:gram_end],
+            words[:in_text],
+            words[in_subject:after_opening],
+            words[in_markup:],
+            pairs[in_headers : max(in_markup - 1, 0)],
+            words[in_headers:in_markup],
+            words[in_subject:in_headers],
+        ]
+
+
+def _grams(data: bytes) -> Keys:
+    return np.ndarray(len(data) - _GRAM + 1, "<u4", data, strides=1)
+
+
+def _unfolded_offsets(folded: bytes, original: bytes) -> NDArray[np.intp]:
+    """For each offset in the folded text, and its end, where that character starts in the original."""
+    folded_starts, original_starts = (
+        np.frombuffer(text + b" ", np.uint8) & 0xC0 != 0x80 for text in (folded, original)
+    )
+    return original_starts.nonzero()[0][folded_starts.cumsum() - 1]

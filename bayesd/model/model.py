@@ -1,90 +1,70 @@
 """The site's model: two verbs, score and learn, over a fixed set of arrays."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.config import Scoring
+from bayesd.model import calibration, linear
 from bayesd.model import features as tokenizer
 from bayesd.model.classic import Classic
 from bayesd.model.features import Features
 from bayesd.model.table import Floats, Table
-from bayesd.verdict import Label, Score, Verdict
+from bayesd.verdict import Label, Score
 
-VERSION = 1
 MIN_LESSONS = 5
+"""Of each class, before any verdict but unsure."""
 
 
 class Model:
     def __init__(self, settings: Scoring) -> None:
         self.settings = settings
         self.table = Table(settings.table_bits)
-        self._weights = np.zeros(self.table.size, np.float32)
-        self._variances = np.ones(self.table.size, np.float32)
         self.classic = Classic(settings, self.table)
+        self._linear = linear.Linear(settings.table_bits)
+        self._lessons = np.zeros(2)
         self.arrays: dict[str, NDArray[Any]] = {
+            "lessons": self._lessons,
             "counts": self.table.tallies,
             "totals": self.table.totals,
-            "weights": self._weights,
-            "variances": self._variances,
+            **self._linear.arrays,
             **self.classic.arrays,
         }
         """The whole state. Load a checkpoint by copying into these in place."""
-        self.signature = f"features {tokenizer.VERSION}, learner {VERSION}, {settings.table_bits} bits"
+        self.signature = f"features {tokenizer.VERSION}, learner {linear.VERSION}, {settings.table_bits} bits"
 
     def score(self, features: Features) -> Score:
+        spams, hams = self._lessons.tolist()
+        is_ready = min(spams, hams) >= MIN_LESSONS
         if self.settings.scorer != "linear":
-            return self.classic.score(features, is_ready=not self.missing())
-        log_odds = 6 * self._margin(features)[0]
-        spam_cutoff = _log_odds(self.settings.spam_cutoff or 0.95)
-        verdict: Verdict = "unsure"
-        if not self.missing():
-            if log_odds >= spam_cutoff:
-                verdict = "spam"
-            elif log_odds <= _log_odds(self.settings.ham_cutoff or 0.3):
-                verdict = "ham"
-        return Score(verdict, log_odds, spam_cutoff)
+            return self.classic.score(features, is_ready)
+        return calibration.judge(self._linear.read(features).margin, spams, hams, self.settings, is_ready)
 
     def weigh(self, features: Features) -> Floats:
-        """Each key's part of the linear score's log-odds. `explain` shows what they leave over as the prior."""
-        return 6 * self._margin(features)[2]
+        """Each key's part of the linear score's log-odds."""
+        return calibration.slope(*self._lessons.tolist()) * self._linear.weigh(self._linear.read(features))
 
     def learn(self, features: Features, label: Label, user: str) -> None:
-        sign, slots = (1 if label == "spam" else -1), self.table.slots(features.keys)
-        margin, values, _ = self._margin(features)
-        if sign * margin < 1:
-            step = self._variances[slots] * values
-            rate = (0.5 + 0.5 * math.tanh(2.5 * (sign * margin + 0.7))) / (float((step * values).sum()) + 0.3)
-            self._weights[slots] += step * (rate * (sign - margin))
-            self._variances[slots] -= rate * step * step
-        self.table.add(features.keys, label, 1)
-        self.classic.add(features, label, 1)
+        self._linear.learn(self._linear.read(features), _sign(label), 1.0, min(self._lessons.tolist()))
+        self._count(features, label, 1)
 
     def withdraw(self, features: Features, label: Label, user: str) -> None:
-        self.table.add(features.keys, label, -1)
-        self.classic.add(features, label, -1)
+        """Take a lesson back as far as that can be done without the ledger."""
+        self._linear.forget(self._linear.read(features), _sign(label))
+        self._count(features, label, -1)
 
     def missing(self) -> str | None:
         """The classes of which too few lessons have come for verdicts."""
-        thin = [label for label, total in zip(("spam", "ham"), self.table.totals, strict=True) if total < MIN_LESSONS]
+        thin = [label for label, count in zip(("spam", "ham"), self._lessons, strict=True) if count < MIN_LESSONS]
         return " and ".join(thin) or None
 
-    def _margin(self, features: Features) -> tuple[float, Floats, Floats]:
-        spam, ham = self.table.counts(features.keys)
-        spams, hams = (max(total, 1) for total in self.table.totals.tolist())
-        seen = spam + ham
-        share = spam / spams / (spam / spams + ham / hams + 1e-12)
-        belief = (0.5 + seen * share) / (1 + seen)
-        odds = np.log(belief / (1 - belief + 1e-7))
-        sizes = np.diff(features.bounds)
-        scale = np.repeat((sizes + 10) ** -0.5, sizes).astype(np.float32)
-        values = scale * (0.3 + abs(odds))
-        bayes = scale * odds / ((scale * abs(odds)).sum() + 1e-3)
-        parts = values * self._weights[self.table.slots(features.keys)] + 0.3 * bayes
-        return float(parts.sum()), values, parts
+    def _count(self, features: Features, label: Label, amount: int) -> None:
+        row = int(label == "ham")
+        self._lessons[row] = max(self._lessons[row] + amount, 0)
+        self.table.add(features.words, label, amount)
+        self.classic.add(features, label, amount)
 
 
-def _log_odds(probability: float) -> float:
-    return math.log(probability / (1 - probability))
+def _sign(label: Label) -> int:
+    return 1 if label == "spam" else -1

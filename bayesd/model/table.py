@@ -1,4 +1,4 @@
-"""The table: for each slot, how many spams and hams held a feature that hashes to it."""
+"""The table of words: for each slot, how many spams and hams held a word that hashes to it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,23 +8,31 @@ from bayesd.verdict import Label
 
 Floats = NDArray[np.float32]
 
+_SLOTS_PER_MESSAGE = 16
+"""When the counts cover more messages than leaves each this many slots, all are halved: old evidence fades."""
+
+
+def slots_of(keys: Keys, size: int) -> NDArray[np.intp]:
+    return (keys & (size - 1)).astype(np.intp)
+
 
 class Table:
     def __init__(self, bits: int) -> None:
         self.size = 1 << bits
-        self.tallies = np.zeros((self.size, 2), np.float32)
+        self.tallies = np.zeros((2, self.size), np.float32)
         self.totals = np.zeros(2)
         """How many spams and hams the counts cover."""
 
-    def slots(self, keys: Keys) -> NDArray[np.intp]:
-        return (keys & np.uint32(self.size - 1)).astype(np.intp)
-
     def counts(self, keys: Keys) -> tuple[Floats, Floats]:
-        """How many spams, and how many hams, held each key."""
-        rows = self.tallies.take(self.slots(keys), axis=0)
-        return rows[:, 0], rows[:, 1]
+        """How many spams, and how many hams, held each key. Only `Features.words` are counted."""
+        spam, ham = self.tallies.take(slots_of(keys, self.size), axis=1)
+        return spam, ham
 
-    def add(self, keys: Keys, label: Label, amount: float) -> None:
-        column, slots = int(label == "ham"), self.slots(keys)
-        self.tallies[slots, column] = np.maximum(self.tallies[slots, column] + amount, 0)
-        self.totals[column] = max(self.totals[column] + amount, 0)
+    def add(self, keys: Keys, label: Label, amount: int) -> None:
+        row, slots = int(label == "ham"), slots_of(keys, self.size)
+        tallies = self.tallies[row]
+        tallies[slots] = np.maximum(tallies.take(slots) + amount, 0)
+        self.totals[row] = max(self.totals[row] + amount, 0)
+        if (self.totals[0] + self.totals[1]) * _SLOTS_PER_MESSAGE > self.size:
+            self.tallies /= 2
+            self.totals /= 2
