@@ -37,7 +37,7 @@ _ANSWER_SECONDS = 3
 
 
 def run_link(config: Config, runtime_folder: Path, ready: Callable[[], None]) -> None:
-    link = Link(Engine(config), connect(config.cluster.url), runtime_folder)
+    link = Link(Engine(config, watched=True), connect(config.cluster.url), runtime_folder)
     ready()
     link.run()
 

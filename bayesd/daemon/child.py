@@ -7,21 +7,27 @@ import socket
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 
+from bayesd.daemon.runtime import take_slot
 from bayesd.errors import BayesdError
 from bayesd.processes import follow_parent
 
 Job = Callable[[Callable[[], None]], None]
 """Runs until SIGTERM. It calls its argument once it is at work."""
 
-HANDLED_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
+RENEW = signal.SIGUSR1
+"""Asks the supervisor for new children with the same settings."""
+HANDLED_SIGNALS = {*STOP_SIGNALS, signal.SIGHUP, RENEW}
 
 _context = multiprocessing.get_context("fork")
 
 
 class Child:
-    def __init__(self, role: str, job: Job, unwanted: Iterable[socket.socket]) -> None:
-        self.role, self.job = role, job
+    def __init__(self, role: str, job: Job, slot: int, unwanted: Iterable[socket.socket]) -> None:
+        """No two living children may have the same `slot`."""
+        self.role, self.job, self.slot = role, job, slot
         self.started = time.monotonic()
         self.news, self._teller = _context.Pipe(duplex=False)
         self.process = _context.Process(target=self._run, args=(os.getpid(), unwanted), name=role)
@@ -33,17 +39,22 @@ class Child:
             self._teller.close()
 
     def fault(self) -> BayesdError | None:
-        """Once `news` is readable: why the child could not start, or None if it did."""
+        """Once `news` is readable: why the child could not start or has died, or None if it has started."""
         try:
             fault: BayesdError | None = self.news.recv()
         except EOFError:
-            return BayesdError(f"the {self.role} process died while starting")
+            self.process.join()
+            return BayesdError(f"the {self.role} process ended with code {self.process.exitcode}")
         return fault
 
     def _run(self, parent: int, unwanted: Iterable[socket.socket]) -> None:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(RENEW, signal.SIG_IGN)
         follow_parent(parent)
+        take_slot(self.slot)
+        with suppress(OSError):
+            Path("/proc/self/comm").write_text(f"bayesd-{self.role}")  # for ps and top
         signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
         for sock in unwanted:
             sock.close()

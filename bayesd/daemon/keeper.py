@@ -22,7 +22,7 @@ _RETRY_SECONDS = 5
 
 def keep(config: Config, ready: Callable[[], None]) -> None:
     os.nice(10)
-    engine = Engine(config)
+    engine = Engine(config, watched=True)
     ready()
     next_tidy = 0.0
     while True:
@@ -48,7 +48,7 @@ def _tidy(engine: Engine) -> None:
 
 def _keep_model(engine: Engine) -> None:
     may_fold = is_over_cap(engine) and _leads(engine.config)
-    if may_fold or engine.replayer.is_due():
+    if may_fold or engine.replayer.is_due() or engine.replayer.checkpoint.is_damaged():
         with suppress(BlockingIOError), engine.replayer.exclusive(wait=False):  # else a command is seeing to it
             if may_fold and (folded := fold_oldest(engine)):
                 log.info("folded the oldest %d lessons into the model", folded)

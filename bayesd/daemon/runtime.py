@@ -10,9 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bayesd.store.presence import last_announced
-
-_PREFIX = "bayesd-run-"
+_slot = 0
 
 
 def start_log() -> None:
@@ -33,14 +31,24 @@ def allow_many_connections() -> None:
 
 
 @contextmanager
-def runtime_folder(data: Path) -> Iterator[Path]:
+def runtime_folder(store_name: str) -> Iterator[Path]:
     """A private folder in memory: metrics are mapped files, and on a full disk touching one would be SIGBUS."""
-    if (last := last_announced(data)) and Path(last.runtime_folder).name.startswith(_PREFIX):
-        shutil.rmtree(last.runtime_folder, ignore_errors=True)  # it was killed before it could
-    parent = os.environ.get("RUNTIME_DIRECTORY") or ("/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
-    with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as folder:
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else tempfile.gettempdir()
+    parent, prefix = Path(os.environ.get("RUNTIME_DIRECTORY") or in_memory), f"bayesd-run-{store_name}-"
+    for leftover in parent.glob(f"{prefix}*"):  # of a daemon that was killed
+        shutil.rmtree(leftover, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        from prometheus_client import values  # it reads that variable as it is imported
+
+        values.ValueClass = values.MultiProcessValue(lambda: _slot)  # type: ignore[no-untyped-call]
         yield Path(folder)
+
+
+def take_slot(slot: int) -> None:
+    """Count in the metrics files of this number. By process id, each restart would leave more files to scrape."""
+    global _slot
+    _slot = slot
 
 
 def notify_systemd(state: str) -> None:

@@ -10,13 +10,15 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from multiprocessing.connection import wait
 from pathlib import Path
 
 from bayesd.address import format_address
 from bayesd.config import Config
-from bayesd.daemon.child import HANDLED_SIGNALS, Child, Job
+from bayesd.daemon.child import HANDLED_SIGNALS, RENEW, STOP_SIGNALS, Child, Job
 from bayesd.daemon.runtime import allow_many_connections, notify_systemd, runtime_folder, start_log
 from bayesd.daemon.sockets import Sockets, addresses, bind, bind_listeners, close_all
 from bayesd.errors import BayesdError, ConfigError, StoreError
@@ -35,11 +37,13 @@ def run_daemon(config: Config, read_config: Callable[[], Config]) -> None:
     allow_many_connections()
     sockets, folder = bind_listeners(config, {}), config.data_dir
     try:
-        ledger = Ledger(folder, create=True)
+        ledger = Ledger(folder, create=True, watched=True)
         ledger.close()  # LMDB must be opened after a fork, not carried across
-        with claim(folder), runtime_folder(folder) as runtime:
+        with claim(folder) as name, runtime_folder(name) as runtime:
             make_token(folder)
             start_log()
+            if ledger.is_read_only:
+                log.error("%s is on a read-only disk: mail is scored, but feedback is deferred", folder)
             Supervisor(config, read_config, sockets, runtime).run(new_store=ledger.is_new)
     except OSError as error:
         raise StoreError(f"cannot start on {folder}: {error}") from None
@@ -53,7 +57,9 @@ class Supervisor:
         self._control = bind("control", str(runtime / SOCKET_NAME), 0o600)
         self._children: list[Child] = []
         self._retiring: list[Child] = []
+        self._slots: dict[int, Child] = {}
         self._signals: set[int] = set()
+        self._unannounced: Presence | None = None
         self._alarm, self._bell = socket.socketpair()
 
     def run(self, new_store: bool) -> None:
@@ -69,9 +75,14 @@ class Supervisor:
                 self._sleep(_RESTART_SECONDS)
                 if signal.SIGHUP in self._signals:
                     self._signals.remove(signal.SIGHUP)
-                    self._reload()
+                    self._reload(self._read_config)
+                elif RENEW in self._signals:
+                    self._reload(lambda: self._config)
+                    self._signals.remove(RENEW)  # only now, as several of the old children may ask
                 if not self._stopping:
                     self._replace_dead()
+                with suppress(OSError):
+                    self._write_presence()
             log.info("stopping once the transactions in progress have finished")
         except InterruptedError:
             log.info("stopped while starting")
@@ -80,7 +91,7 @@ class Supervisor:
 
     @property
     def _stopping(self) -> bool:
-        return bool(self._signals - {signal.SIGHUP})
+        return bool(self._signals & STOP_SIGNALS)
 
     def _sleep(self, seconds: float, *starting: Child) -> None:
         """Until a signal comes, a child dies, or one that is starting has news."""
@@ -110,7 +121,10 @@ class Supervisor:
 
     def _start(self, role: str, job: Job, sockets: Sockets) -> Child:
         wanted = {*sockets.values(), self._control} if role == "worker" else set()
-        return Child(role, job, {*self._sockets.values(), *sockets.values(), self._control} - wanted)
+        unwanted = {*self._sockets.values(), *sockets.values(), self._control} - wanted
+        slot = next(slot for slot in count(1) if slot not in self._slots or not self._slots[slot].process.is_alive())
+        self._slots[slot] = Child(role, job, slot, unwanted)
+        return self._slots[slot]
 
     def _start_children(self, config: Config, sockets: Sockets) -> list[Child]:
         children = [self._start(role, job, sockets) for role, job in self._jobs(config, sockets)]
@@ -131,7 +145,7 @@ class Supervisor:
     def _announce(self) -> None:
         config, listeners, hop = self._config, addresses(self._sockets), self._config.next_hop
         relay = f"maildir:{hop}" if isinstance(hop, Path) else f"{hop.protocol}://{format_address(hop.address)}"
-        presence = Presence(
+        self._unannounced = Presence(
             os.getpid(),
             listeners,
             relay,
@@ -142,9 +156,9 @@ class Supervisor:
             str(self._runtime),
         )
         try:
-            announce(config.data_dir, presence)
+            self._write_presence()
         except OSError as error:
-            log.warning("commands will not find this daemon: %s", error)
+            log.warning("commands will not find this daemon until it can write: %s", error)
         if "http" in listeners:
             log.info(
                 "the dashboard is at http://%s/; log in with the token in %s",
@@ -155,11 +169,16 @@ class Supervisor:
         log.info("ready with workers=%d %s relay=%s", config.server.workers, places, relay)
         notify_systemd("READY=1")
 
-    def _reload(self) -> None:
+    def _write_presence(self) -> None:
+        if self._unannounced:
+            announce(self._config.data_dir, self._unannounced)
+            self._unannounced = None
+
+    def _reload(self, read_config: Callable[[], Config]) -> None:
         notify_systemd(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
         sockets = self._sockets
         try:
-            config = self._read_config()
+            config = read_config()
             if config.data_dir != self._config.data_dir:
                 raise ConfigError("data: the store can only change with a restart")
             sockets = bind_listeners(config, self._sockets)
@@ -178,7 +197,7 @@ class Supervisor:
     def _replace_dead(self) -> None:
         for index, child in enumerate(self._children):
             if not child.process.is_alive() and time.monotonic() - child.started >= _RESTART_SECONDS:
-                cause = child.fault() or f"exit code {child.process.exitcode}"
+                cause = child.fault() or child.fault()  # the first news may be that it had started
                 log.error("%s %d has died (%s); starting another", child.role, child.process.pid, cause)
                 try:
                     self._children[index] = self._start(child.role, child.job, self._sockets)

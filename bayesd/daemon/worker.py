@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 import socket
 import sys
@@ -11,6 +12,7 @@ from collections.abc import Callable, Mapping
 import uvloop
 
 from bayesd.config import Config
+from bayesd.daemon.child import RENEW
 from bayesd.engine.engine import Engine
 from bayesd.protocols import control, feedback, milter, proxy, spamd
 from bayesd.service.service import Service
@@ -27,6 +29,7 @@ _SERVERS = {
     "control": control.serve,
 }
 _FOLLOW_SECONDS = 0.05
+_RENEWAL_SECONDS = 5
 
 
 def work(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
@@ -35,7 +38,7 @@ def work(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[
 
 
 async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
-    engine = Engine(config)
+    engine = Engine(config, watched=True)
     engine.follower.current()
     if config.cluster.url:
         from bayesd.cluster.receipts import RemoteReceipts
@@ -51,8 +54,8 @@ async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Ca
     gc.set_threshold(20_000)
     ready()
     await stop.wait()
-    await asyncio.gather(*(listener.stop() for listener in listeners))
     following.cancel()
+    await asyncio.gather(*(listener.stop() for listener in listeners))
     await service.close()
 
 
@@ -61,6 +64,10 @@ async def _follow(engine: Engine) -> None:
     while True:
         await asyncio.sleep(_FOLLOW_SECONDS)
         try:
+            if engine.ledger.must_reopen():
+                log.warning("asking for new processes, to open the store afresh")
+                os.kill(os.getppid(), RENEW)
+                await asyncio.sleep(_RENEWAL_SECONDS)
             engine.follower.current()
         except Exception:
             log.exception("cannot follow the ledger")

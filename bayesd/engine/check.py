@@ -1,7 +1,9 @@
 """Working everything out again from the lessons alone, to see whether the store agrees."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
+from typing import get_args
 
 import msgspec
 import numpy as np
@@ -9,20 +11,21 @@ import zstandard
 
 from bayesd.engine.engine import Engine
 from bayesd.engine.order import learning_order
-from bayesd.store.memory import MARKS_A_USER, make_mark
-from bayesd.store.records import Lesson, unpack_extract, user_digest
+from bayesd.store.memory import make_mark
+from bayesd.store.records import STAMP_SIZE, USER_DIGEST_SIZE, unpack_extract, user_digest
 from bayesd.store.snapshot import LABEL_CODES, Snapshot
+from bayesd.verdict import Label
 
 
 def ledger_faults(snapshot: Snapshot) -> Iterator[str]:
-    """What is wrong with the lessons or their indexes. Only a backup can mend these."""
-    last_words: dict[bytes, Lesson] = {}
+    """What is wrong with the lessons or their indexes. Only a backup can mend these.
+
+    Each index is verified before the next is worked out from it, so that the lessons need not be held in memory.
+    """
     unreadable = unlisted = 0
     for lesson in snapshot.lessons():
-        key = lesson.identity + user_digest(lesson.user)
-        last_words.pop(key, None)  # so that the order stays that of the stamps
-        last_words[key] = lesson
-        unlisted += snapshot.get(snapshot.tables.labels, key + lesson.stamp) != LABEL_CODES[lesson.label]
+        key = lesson.identity + user_digest(lesson.user) + lesson.stamp
+        unlisted += snapshot.get(snapshot.tables.labels, key) != LABEL_CODES[lesson.label]
         try:
             if lesson.label:
                 unpack_extract(snapshot.packed_extract(lesson.stamp) or b"")
@@ -30,29 +33,45 @@ def ledger_faults(snapshot: Snapshot) -> Iterator[str]:
             unreadable += 1
     if unreadable:
         yield f"{unreadable:,} of the lessons have no readable extract"
-    if unlisted or snapshot.txn.stat(snapshot.tables.labels)["entries"] != snapshot.lesson_count():
+    if unlisted or snapshot.count(snapshot.tables.labels) != snapshot.lesson_count():
         yield "the index of labels does not match the lessons"
-    fold = snapshot.fold()
-    for label in ("spam", "ham"):
-        expected = len({lesson.identity for lesson in last_words.values() if lesson.label == label})
-        expected += getattr(fold, label) if fold else 0
+    fold, labelled = snapshot.fold(), _count_labels(snapshot)
+    for label in get_args(Label):
+        expected = labelled[LABEL_CODES[label]] + (getattr(fold, label) if fold else 0)
         if (stored := getattr(snapshot.head, label)) != expected:
             yield f"the store counts {stored:,} {label}, but the lessons add up to {expected:,}"
-    marks = defaultdict(list)
-    for lesson in last_words.values():
-        if lesson.label and lesson.user:
-            marks[user_digest(lesson.user)].append(make_mark(lesson))
-    if dict(snapshot.scan(snapshot.tables.memories)) != {
-        user: b"".join(own[-MARKS_A_USER:]) for user, own in marks.items()
-    }:
+    if not _memories_agree(snapshot):
         yield "the users' memories do not match their lessons"
+
+
+def _count_labels(snapshot: Snapshot) -> Counter[bytes]:
+    """How many messages carry each label's code as somebody's last word."""
+    counts: Counter[bytes] = Counter()
+    identity_end = -USER_DIGEST_SIZE - STAMP_SIZE
+    for _, entries in groupby(snapshot.scan(snapshot.tables.labels), lambda entry: entry[0][:identity_end]):
+        last_words = {key[:-STAMP_SIZE]: code for key, code in entries if snapshot.lesson(key[-STAMP_SIZE:])}
+        counts.update(set(last_words.values()))
+    return counts
+
+
+def _memories_agree(snapshot: Snapshot) -> bool:
+    tables, marks = snapshot.tables, Counter[bytes]()
+    for lesson in snapshot.in_force():
+        if lesson.user:
+            digest = user_digest(lesson.user)
+            marks[digest] += 1
+            if snapshot.get(tables.marks, digest + lesson.stamp) != make_mark(lesson):
+                return False
+    if (snapshot.count(tables.marks), snapshot.count(tables.memories)) != (marks.total(), len(marks)):
+        return False
+    return all(snapshot.get(tables.memories, digest) == snapshot.latest_marks(digest) for digest in marks)
 
 
 def checkpoint_fault(engine: Engine) -> str | None:
     """What is wrong with the checkpoint. It is replaced by a sound one before this returns."""
     replayer = engine.replayer
     with replayer.exclusive(), engine.ledger.read() as snapshot:
-        is_damaged = replayer.checkpoint.written_ns() and not replayer.checkpoint.is_intact()
+        is_damaged = replayer.checkpoint.is_damaged()
         resumed, header, _ = replayer.replay(snapshot)
         exact = replayer.base(snapshot)
         replayer.teach(exact, snapshot, learning_order(snapshot.in_force()))

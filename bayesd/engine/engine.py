@@ -20,10 +20,10 @@ from bayesd.verdict import OPERATOR, Label, Score
 class Engine:
     """Takes user names as `users.name` gives them."""
 
-    def __init__(self, config: Config, *, create: bool = False, durable: bool = True) -> None:
+    def __init__(self, config: Config, *, create: bool = False, durable: bool = True, watched: bool = False) -> None:
         self.config = config
         self.users = UserNames(config.users)
-        self.ledger = Ledger(config.data_dir, create=create, durable=durable)
+        self.ledger = Ledger(config.data_dir, create=create, durable=durable, watched=watched)
         self.receipts = Receipts(config.data_dir, config.store)
         self.replayer = Replayer(self.ledger, config)
 

@@ -5,7 +5,9 @@ until whoever replays the ledger has written a checkpoint, which it then takes u
 """
 
 import logging
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+
+import lmdb
 
 from bayesd.engine.replay import LONG_TAIL, Replayer, features_of
 from bayesd.errors import TemporaryError
@@ -26,14 +28,12 @@ class Follower:
         self._take_checkpoint()
         head = ledger.head()
         unusable = not self._start and (head.disturbed or replayer.checkpoint.written_ns())
-        if unusable or not 0 <= head.position - self._start <= 5 * LONG_TAIL:
+        if unusable or not 0 <= head.position - self._start <= CHANGES_KEPT:
             self._rebuild()
 
     def current(self) -> Model:
-        version = self._ledger.version()
-        if version != self._version:
+        if self._ledger.version() != self._version:
             self._follow()
-            self._version = version
         if self._disturbed > self._start and self._replayer.checkpoint.written_ns() != self._checkpoint_ns:
             self._take_checkpoint()
             self._follow()
@@ -49,25 +49,27 @@ class Follower:
             self._start = self._position = loaded.position
 
     def _rebuild(self) -> None:
-        """Replay the ledger ourselves. Scoring needs no disk, so it goes on even if the result cannot be saved."""
-        with ExitStack() as stack:
-            with suppress(TemporaryError):  # the lock only spares other processes the same work
-                stack.enter_context(self._replayer.exclusive())
-            with self._ledger.read() as snapshot:
-                self._model, header, start = self._replayer.replay(snapshot)
-            try:
-                with self._replayer.exclusive():
-                    self._replayer.save(self._model, header, start)
-            except TemporaryError as error:
-                log.warning("%s", error)
+        """Replay the ledger ourselves. Mail waits neither for the disk nor for a command that holds the lock."""
+        with self._ledger.read() as snapshot:
+            self._model, header, start = self._replayer.replay(snapshot)
         self._start = self._position = header.position
+        try:
+            with suppress(BlockingIOError), self._replayer.exclusive(wait=False):
+                if self._replayer.checkpoint.written_ns() == self._checkpoint_ns:  # or it may be ahead of ours
+                    self._replayer.save(self._model, header, start)
+        except TemporaryError as error:
+            log.warning("%s", error)
 
     def _follow(self) -> None:
-        with self._ledger.read() as snapshot:
-            self._disturbed = snapshot.head.disturbed
-            if snapshot.head.position - self._position <= CHANGES_KEPT:
-                self._learn_changes(snapshot)
-                return
+        try:
+            with self._ledger.read() as snapshot:
+                self._disturbed = snapshot.head.disturbed
+                if snapshot.head.position - self._position <= CHANGES_KEPT:
+                    self._learn_changes(snapshot)
+                    self._version = snapshot.version
+                    return
+        except lmdb.PanicError:  # see Ledger.must_reopen; until then, the model that we have will do
+            return
         self._rebuild()
 
     def _learn_changes(self, snapshot: Snapshot) -> None:

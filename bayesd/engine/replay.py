@@ -1,6 +1,5 @@
 """Making the model exactly what the ledger adds up to, and sharing it as a checkpoint."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +14,7 @@ from bayesd.errors import TemporaryError
 from bayesd.model.features import Features, featurize
 from bayesd.model.model import Model
 from bayesd.store.checkpoints import Checkpoint, Header, as_bytes
+from bayesd.store.commit import CHANGES_KEPT
 from bayesd.store.files import locked
 from bayesd.store.ledger import Ledger
 from bayesd.store.records import unpack_extract, zstd
@@ -25,9 +25,13 @@ log = logging.getLogger(__name__)
 LONG_TAIL = 200
 """Past this many commits since the checkpoint, a new one is due: every starting process has to learn them."""
 _CHUNK = 64
+_PRIME = 2**128 - 159
 
 FeatureSource = Callable[[Iterable[list[bytes]], int], Iterable[Features]]
 """Turns chunks of packed extracts, of which it is told the total, into features, in order."""
+
+_Start = tuple[Model, Header, list[bytes], Checkpoint | None]
+"""A model, what it has had, the stamps of the lessons that it has yet to learn, and where it came from."""
 
 
 def features_of(packed_extracts: list[bytes]) -> list[Features]:
@@ -91,10 +95,10 @@ class Replayer:
 
     def replay(self, snapshot: Snapshot) -> tuple[Model, Header, Checkpoint | None]:
         """The exact model, its header, and the checkpoint that it was built on."""
-        order = learning_order(snapshot.in_force())
-        model, done, start = self._best_start(snapshot, order)
-        self.teach(model, snapshot, order[done:])
-        return model, Header(model.signature, snapshot.head.position, len(order), _digest(snapshot, order)), start
+        model, origin, rest, start = self._after_checkpoint(snapshot) or self._best_start(snapshot)
+        self.teach(model, snapshot, rest)
+        lessons, digest = origin.lessons + len(rest), _digest(origin.digest, rest)
+        return model, Header(model.signature, snapshot.head.position, lessons, digest), start
 
     def save(self, model: Model, header: Header, start: Checkpoint | None) -> None:
         if start is self.checkpoint:
@@ -105,15 +109,27 @@ class Replayer:
                 os.link(self.checkpoint.path, self._earlier.path)
         self.checkpoint.save(header, model.arrays)
 
-    def _best_start(self, snapshot: Snapshot, order: list[bytes]) -> tuple[Model, int, Checkpoint | None]:
+    def _after_checkpoint(self, snapshot: Snapshot) -> _Start | None:
+        """If lessons have only been appended since the checkpoint, the rest of the ledger need not be read."""
+        head, header = snapshot.head, self.checkpoint.header()
+        if header and max(head.disturbed, head.position - CHANGES_KEPT) <= header.position <= head.position:
+            added = [stamp for change in snapshot.changes(after=header.position) for stamp in change.added]
+            return self._load(self.checkpoint, header, added)
+        return None
+
+    def _best_start(self, snapshot: Snapshot) -> _Start:
         """A checkpoint serves if the lessons that it has had are still the first in the order."""
+        order, fold = learning_order(snapshot.in_force()), snapshot.head.fold
         for checkpoint in (self.checkpoint, self._earlier):
             header = checkpoint.header()
-            if header and header.digest == _digest(snapshot, order[: header.lessons]):
-                model = self.new_model()
-                if checkpoint.load(model.signature, model.arrays) == header:
-                    return model, header.lessons, checkpoint
-        return self.base(snapshot), 0, None
+            is_prefix = header and header.digest == _digest(fold, order[: header.lessons])
+            if header and is_prefix and (start := self._load(checkpoint, header, order[header.lessons :])):
+                return start
+        return self.base(snapshot), Header(self.signature, 0, 0, fold), order, None
+
+    def _load(self, checkpoint: Checkpoint, header: Header, rest: list[bytes]) -> _Start | None:
+        model = self.new_model()
+        return (model, header, rest, checkpoint) if checkpoint.load(model.signature, model.arrays) == header else None
 
     def base(self, snapshot: Snapshot) -> Model:
         """The model before any lesson that is still in the ledger."""
@@ -136,5 +152,9 @@ class Replayer:
             model.learn(features, lesson.label, lesson.user)
 
 
-def _digest(snapshot: Snapshot, stamps: list[bytes]) -> bytes:
-    return hashlib.sha256(snapshot.head.fold + b"".join(stamps)).digest()
+def _digest(earlier: bytes, stamps: list[bytes]) -> bytes:
+    """A remainder rather than a hash, so that it can be carried on from the digest of the earlier stamps alone."""
+    remainder = int.from_bytes(earlier)
+    for start in range(0, len(stamps), _CHUNK):
+        remainder = int.from_bytes(remainder.to_bytes(16) + b"".join(stamps[start : start + _CHUNK])) % _PRIME
+    return remainder.to_bytes(16)

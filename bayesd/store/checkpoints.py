@@ -35,6 +35,7 @@ class Header(msgspec.Struct, frozen=True):
 class Checkpoint:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._verified_ns = 0
 
     def written_ns(self) -> int:
         """When the file was written, or 0 if there is none."""
@@ -56,6 +57,14 @@ class Checkpoint:
                 return _is_intact(file)
         except (OSError, ValueError):
             return False
+
+    def is_damaged(self) -> bool:
+        """Cheap to ask often: the file is read once after each write. Later decay is found when it is loaded."""
+        written_ns = self.written_ns()
+        if written_ns and written_ns != self._verified_ns and not self.is_intact():
+            return True
+        self._verified_ns = written_ns
+        return False
 
     def load(self, signature: str, arrays: Arrays) -> Header | None:
         """Fill the arrays, or leave them alone if the file is missing, damaged or made for another model."""

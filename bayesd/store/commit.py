@@ -6,14 +6,14 @@ A record may come twice, or before one that it speaks of. The result is the same
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import takewhile
 
 import lmdb
 import msgspec
 
 from bayesd.errors import StoreError
 from bayesd.store.environment import Tables
-from bayesd.store.memory import MARKS_A_USER, make_mark
+from bayesd.store.memory import make_mark
 from bayesd.store.records import (
     AnyRecord,
     Erasure,
@@ -63,9 +63,8 @@ class Commit(Snapshot):
 
     def finish(self) -> None:
         for digest in self._stale_memories:
-            marks = [mark for _, mark in islice(self.scan_back(self.tables.marks, digest), MARKS_A_USER)]
-            if marks:
-                self.txn.put(digest, b"".join(reversed(marks)), db=self.tables.memories)
+            if marks := self.latest_marks(digest):
+                self.txn.put(digest, marks, db=self.tables.memories)
             else:
                 self.txn.delete(digest, db=self.tables.memories)
         if self._entered:
@@ -96,7 +95,9 @@ class Commit(Snapshot):
             self.txn.put(key, max(notice.stamp, self.get(self.tables.barred, key) or b""), db=self.tables.barred)
             doomed = (lesson for lesson in self.lessons() if self.is_barred(lesson))
         elif self._adopt_fold(notice):
-            doomed = (lesson for lesson in self.lessons() if notice.covers(lesson.stamp))
+            last = max(notice.through.values(), default=b"")
+            oldest = takewhile(lambda lesson: lesson.stamp <= last, self.lessons())
+            doomed = (lesson for lesson in oldest if notice.covers(lesson.stamp))
         else:
             return
         for lesson in list(doomed):

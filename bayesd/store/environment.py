@@ -33,8 +33,10 @@ class Tables(NamedTuple):
     changes: Any  # position -> what a running model must learn and withdraw
 
 
-def open_environment(folder: Path, *, create: bool, durable: bool) -> tuple[lmdb.Environment, Tables, bytes]:
-    """The environment, its tables and this node's id."""
+def open_environment(
+    folder: Path, *, create: bool, durable: bool, read_only: bool
+) -> tuple[lmdb.Environment, Tables, bytes]:
+    """The environment, its tables and this node's id. `read_only` does without locks, so nobody may be writing."""
     path = folder / LEDGER_FILE
     try:
         if create:
@@ -44,9 +46,17 @@ def open_environment(folder: Path, *, create: bool, durable: bool) -> tuple[lmdb
             raise StoreError(
                 f"there is no store in {folder}; `bayesd learn` or `bayesd serve` makes one, or use --data"
             )
-        _allocate_lock_file(folder / f"{LEDGER_FILE}-lock")
+        if not read_only:
+            _allocate_lock_file(folder / f"{LEDGER_FILE}-lock")
         environment = lmdb.Environment(
-            str(path), _map_size(), subdir=False, sync=durable, max_readers=_READERS, max_dbs=len(Tables._fields)
+            str(path),
+            _map_size(),
+            subdir=False,
+            readonly=read_only,
+            lock=not read_only,
+            sync=durable,
+            max_readers=_READERS,
+            max_dbs=len(Tables._fields),
         )
         try:
             return environment, *_open_tables(environment, path, create)

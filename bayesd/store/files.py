@@ -1,5 +1,6 @@
 """The small files of the data folder. It holds private mail, so everything in it is its owner's alone."""
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
@@ -58,6 +59,15 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
     with path.open("r+b") as file:
         fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
+
+
+def is_on_read_only_disk(path: Path) -> bool:
+    """Not for a file that this process has locked: closing it would drop the locks."""
+    try:
+        os.close(os.open(path, os.O_RDWR))
+    except OSError as error:
+        return error.errno == errno.EROFS
+    return False
 
 
 def make_token(folder: Path) -> None:

@@ -10,6 +10,7 @@ import lmdb
 from bayesd.errors import TemporaryError
 from bayesd.store.commit import Commit
 from bayesd.store.environment import LEDGER_FILE, open_environment
+from bayesd.store.files import is_on_read_only_disk
 from bayesd.store.memory import Memory, read_memory
 from bayesd.store.records import Erasure, Lesson, Outcome, Route, Sample, Teaching, Undo, user_digest
 from bayesd.store.snapshot import LABEL_CODES, Head, Snapshot
@@ -17,10 +18,25 @@ from bayesd.verdict import Label
 
 
 class Ledger:
-    def __init__(self, folder: Path, *, create: bool = False, durable: bool = True) -> None:
+    def __init__(self, folder: Path, *, create: bool = False, durable: bool = True, watched: bool = False) -> None:
+        """A ledger is `watched` if its user acts on `must_reopen`. Only such a one opens on a read-only disk."""
         self.folder = folder
         self.is_new = not os.access(folder / LEDGER_FILE, os.F_OK)
-        self._environment, self._tables, self.node = open_environment(folder, create=create, durable=durable)
+        self.is_read_only = watched and is_on_read_only_disk(folder / LEDGER_FILE)
+        self._environment, self._tables, self.node = open_environment(
+            folder, create=create, durable=durable, read_only=self.is_read_only
+        )
+
+    def must_reopen(self) -> bool:
+        """Whether only a new process could write: the disk is writable again, or a commit failed at its last page.
+
+        After that, LMDB refuses this process even to read.
+        """
+        try:
+            self._environment.begin().abort()
+        except lmdb.PanicError:
+            return True
+        return self.is_read_only and not is_on_read_only_disk(self.folder / LEDGER_FILE)
 
     def version(self) -> int:
         """A number that changes with every commit by any process. It is cheap enough to ask for each message."""
@@ -47,8 +63,11 @@ class Ledger:
             return snapshot.head
 
     def memory(self, user: str) -> Memory | None:
-        with self._environment.begin(self._tables.memories) as txn:
-            marks = txn.get(user_digest(user))
+        try:
+            with self._environment.begin(self._tables.memories) as txn:
+                marks = txn.get(user_digest(user))
+        except lmdb.PanicError:  # until the ledger is reopened, the site's score is better than none
+            return None
         return read_memory(marks) if marks else None
 
     def packed_extract(self, stamp: bytes) -> bytes | None:

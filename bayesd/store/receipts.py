@@ -7,23 +7,24 @@ apart from the ledger. SQLite works without holding Python's lock, so a search i
 import os
 import re
 import sqlite3
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from bayesd.config import MB, Store
-from bayesd.errors import TemporaryError
-from bayesd.store.files import create_private
+from bayesd.store.expendable import ExpendableDatabase
 from bayesd.store.records import NODE_SIZE, Sample
 from bayesd.verdict import Verdict
 
 _SCHEMA = """
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
+PRAGMA journal_size_limit = 16777216;
+PRAGMA synchronous = NORMAL;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS receipts (
     time_ns INTEGER PRIMARY KEY, id TEXT, verdict TEXT, probability REAL, protocol TEXT,
     sender TEXT, subject TEXT, recipients TEXT, identity BLOB, sketch BLOB);
@@ -86,24 +87,11 @@ class Receipts:
         self.path = folder / "receipts.sqlite"
         self.enabled = settings.receipt_mb > 0 and settings.receipt_days > 0
         self._settings = settings
-        self._local = threading.local()
+        self._database = ExpendableDatabase(self.path, _SCHEMA)
 
-    @contextmanager
-    def connection(self) -> Iterator[sqlite3.Connection]:
-        """This thread's connection, in a transaction."""
-        try:
-            if not hasattr(self._local, "db"):
-                self._local.db = self._connect()
-            with self._local.db as db:
-                yield db
-        except (sqlite3.Error, OSError) as error:
-            raise TemporaryError(f"cannot use {self.path}: {error}") from error
-
-    def _connect(self) -> sqlite3.Connection:
-        create_private(self.path)
-        db = sqlite3.connect(self.path, timeout=10, cached_statements=16)
-        db.executescript(_SCHEMA + "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
-        return db
+    def connection(self) -> AbstractContextManager[sqlite3.Connection]:
+        """This thread's connection, in a transaction. Any fault is a TemporaryError."""
+        return self._database.transaction()
 
     def add(self, entries: Sequence[tuple[Receipt, bytes]], traffic: Mapping[str, int]) -> None:
         """Keep receipts with their packed extracts, and add to this minute's counts."""
@@ -150,12 +138,16 @@ class Receipts:
             ).rowcount
             db.commit()
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._database.damaged.unlink(missing_ok=True)  # nobody can tell whose mail it holds
         return own + shared
 
     def expire(self) -> None:
         """Remove what is too old, and then the oldest of what is over the size cap, in short transactions."""
         now = time.time()
         cutoff = int((now - self._settings.receipt_days * 86400) * 1e9)
+        with suppress(OSError):
+            if self._database.damaged.stat().st_mtime_ns < cutoff:
+                self._database.damaged.unlink()
         while self._remove_oldest(before=time.time_ns() if self._size() > self._settings.receipt_mb * MB else cutoff):
             pass
         with self.connection() as db:

@@ -16,6 +16,7 @@ from bayesd.verdict import Label
 
 NODE_SIZE = 4
 STAMP_SIZE = 8 + NODE_SIZE
+USER_DIGEST_SIZE = 12
 
 Route = Literal["cli", "mail", "imap", "api", "dashboard", "spamd", "milter"]
 Outcome = Literal["learned", "moved", "forgotten", "unchanged"]
@@ -95,7 +96,7 @@ def stamp_node(stamp: bytes) -> bytes:
 
 
 def user_digest(user: str) -> bytes:
-    return hashlib.sha256(user.encode()).digest()[:12]
+    return hashlib.sha256(user.encode()).digest()[:USER_DIGEST_SIZE]
 
 
 class _Zstd(threading.local):

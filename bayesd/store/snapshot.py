@@ -2,12 +2,14 @@
 
 import heapq
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import lmdb
 import msgspec
 
 from bayesd.store.environment import Tables
+from bayesd.store.memory import MARKS_A_USER
 from bayesd.store.records import STAMP_SIZE, AnyRecord, Erasure, Fold, Lesson, Teaching, Undo, stamp_node, user_digest
 from bayesd.verdict import Label
 
@@ -49,9 +51,17 @@ class Snapshot:
         stored = self.get(tables.meta, b"head")
         self.head = _decode_head(stored) if stored else Head()
 
+    @property
+    def version(self) -> int:
+        """It lags `Ledger.version` while a commit is being synced, since readers do not see that commit yet."""
+        return int(self.txn.id())
+
     def get(self, table: Any, key: bytes) -> bytes | None:
         value: bytes | None = self.txn.get(key, None, table)
         return value
+
+    def count(self, table: Any) -> int:
+        return int(self.txn.stat(table)["entries"])
 
     def scan(self, table: Any, prefix: bytes = b"", start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
         cursor = self.txn.cursor(table)
@@ -85,7 +95,12 @@ class Snapshot:
         return (_decode_lesson(stored) for _, stored in self.scan_back(self.tables.lessons, before=before))
 
     def lesson_count(self) -> int:
-        return int(self.txn.stat(self.tables.lessons)["entries"])
+        return self.count(self.tables.lessons)
+
+    def latest_marks(self, digest: bytes) -> bytes:
+        """What a user's memory should hold."""
+        marks = [mark for _, mark in islice(self.scan_back(self.tables.marks, digest), MARKS_A_USER)]
+        return b"".join(reversed(marks))
 
     def last_words(self, identity: bytes) -> dict[bytes, tuple[bytes, bytes]]:
         """For each user's digest, the stamp and label code of their latest lesson on a message."""
