@@ -133,6 +133,7 @@ class Acceptor:
         self.service = service
         self.connections: set[Connection] = set()
         self.stopping = False
+        self.hostname = service.config.hostname
         self.loop = asyncio.get_running_loop()
 
     async def start(self, sock: socket.socket, connect: Callable[["Acceptor"], Connection]) -> "Acceptor":

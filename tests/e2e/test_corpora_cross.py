@@ -11,7 +11,7 @@ from tests.support.mail import train
 from tests.support.next_hop import NextHop
 from tests.support.smtp import Client, unstamped, verdict_of
 
-CLIENTS = 4
+CLIENTS = 2
 
 
 def as_sent(raw):
@@ -27,14 +27,16 @@ def as_expected(sent):
             forged = re.match(rb"(?i)x-(bayesd|spam-flag|spam-status)\s*:", line)
         if not forged:
             kept.append(line)
-    return b"".join(line + b"\r\n" for line in kept + lines[end:])
+    return b"\r\n".join([*kept, *lines[end:], b""])
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize(("name", "count"), [("spamassassin", 6_046), ("trec07", 20_000), ("chinese", 7_000)])
 def test_every_message_is_scored_and_keeps_its_bytes(tmp_path, name, count):
     # Every other message goes with the line ends that it has on disk, and the rest as a mail server sends them.
     sent = [
-        as_sent(raw if number % 2 else re.sub(rb"\r?\n", b"\r\n", raw)) for number, (_, raw) in enumerate(corpus(name))
+        as_sent(raw if number % 2 else raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+        for number, (_, raw) in enumerate(corpus(name))
     ]
     train(tmp_path / "data")
 

@@ -84,7 +84,7 @@ def test_after_the_queue_mail_waits_while_the_daemon_is_down(tmp_path):
 
 def test_our_headers_push_no_message_over_the_size_limit(tmp_path):
     with site(tmp_path, "before-queue", main="message_size_limit = 20000\n") as (port, _, daemon, last), daemon:
-        send(port, message(body="x" * (19_990 - len(message(body="")))))
+        send(port, message(body="x" * (19_700 - len(message(body="")))))
         assert len(wait_for(lambda: last.mailbox(INBOX))[0]) > 20_000
 
 
@@ -94,7 +94,8 @@ def test_before_the_queue_spam_is_refused_and_a_fault_defers(tmp_path):
             send(port, SPAM)
         with daemon, pytest.raises(smtplib.SMTPDataError, match=r"^\(550.*rejected as spam"):
             send(port, SPAM)
-        assert (postfix.queued(), last.received) == (0, [])
+        wait_for(lambda: not postfix.queued())  # its notice to the postmaster has left
+        assert last.mailbox(INBOX) == []
 
 
 def test_lmtp_to_dovecot_gives_each_mailbox_its_own_verdict(tmp_path):

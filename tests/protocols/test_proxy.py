@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support.mail import message, samples, train
-from tests.support.next_hop import NextHop
+from tests.support.next_hop import HANG_UP, NextHop
 from tests.support.smtp import INBOX, SALES, SENDER, relaying, unstamped, verdict_of
 
 SPAM, HAM = samples("spam", 1, seed=1)[0], samples("ham", 1, seed=1)[0]
@@ -63,6 +63,8 @@ def test_lmtp_gives_each_recipient_their_own_verdict(data, outgoing):
         ({("END", INBOX): "450 later"}, [450, 250, 250]),
         ({"MAIL": "450 later"}, [450, 450, 450]),
         ({"DATA": "554 no"}, [554, 554, 554]),
+        ({("END", INBOX): HANG_UP}, [451, 451, 451]),
+        ({("END", SALES): HANG_UP}, [250, 451, 250]),
         ({"RSET": "500 what?"}, [250, 250, 250]),
     ],
 )

@@ -1,5 +1,6 @@
 """A next hop that keeps what it is given, and can refuse, stall or hang up at any command."""
 
+import re
 import socket
 import socketserver
 import threading
@@ -10,6 +11,8 @@ from bayesd.address import format_address
 
 STALL, HANG_UP = "stall", "hang up"
 EXTENSIONS = ("PIPELINING", "SIZE 0", "8BITMIME", "SMTPUTF8", "DSN", "AUTH PLAIN", "XFORWARD NAME ADDR PROTO HELO")
+_LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")
+_MESSAGE_END = re.compile(rb"\.(?<=[\r\n]\.)(?:%b)" % _LINE_END.pattern)
 
 
 @dataclass
@@ -70,14 +73,25 @@ class _Dialogue:
         self.attach(sock)
 
     def attach(self, sock):
-        self.sock = sock
-        self.lines = (line for chunk in sock.makefile("rb") for line in chunk.splitlines(keepends=True))
+        self.sock, self.unread = sock, bytearray()
+
+    def read_to(self, end):
+        """Take what comes before a pattern, and the pattern."""
+        searched = 0
+        while not (found := end.search(self.unread, searched)):
+            searched = max(0, len(self.unread) - 4)
+            if not (chunk := self.sock.recv(65536)):
+                raise EOFError
+            self.unread += chunk
+        taken = bytes(self.unread[: found.start()])
+        del self.unread[: found.end()]
+        return taken
 
     def run(self):
-        with suppress(OSError, EOFError, StopIteration), self.sock:
+        with suppress(OSError, EOFError), self.sock:
             self.answer("CONNECT", "220 hop.example.com")
             while True:
-                line = next(self.lines).rstrip(b"\r\n")
+                line = self.read_to(_LINE_END)
                 self.hop.commands.append(line)
                 verb, _, argument = line.partition(b" ")
                 self.obey(verb.decode(errors="replace").upper(), argument)
@@ -116,11 +130,9 @@ class _Dialogue:
         if "BODY" in self.hop.script:
             self.answer("BODY", None)
             self.hop.stopped.wait()
-        lines = []
-        while (line := next(self.lines)).rstrip(b"\r\n") != b".":
-            lines.append(line.removeprefix(b"."))
+        self.unread[:0] = b"\n"
         mail, self.mail = self.mail, Received()
-        mail.message = b"".join(lines)
+        mail.message = self.read_to(_MESSAGE_END).replace(b"\n.", b"\n")[1:]
         self.hop.received.append(mail)
         everyone = [_address(path) for path in mail.rcpts]
         for group in [[each] for each in everyone] if self.hop.protocol == "lmtp" else [everyone]:

@@ -40,16 +40,16 @@ class Link(asyncio.Protocol):
         """Send commands and return their replies, which stop short if the link breaks."""
         if len(lines) > 1 and b"PIPELINING" not in self.extensions:
             return [reply for line in lines for reply in await self.exchange([line])]
-        if self._write(b"".join(lines)):
+        if self._write(lines):
             self._due = len(lines)
         return await self.replies()
 
-    async def send_data(self, blocks: Iterable[Piece], reply_count: int) -> list[Reply]:
-        """No reply is due before the last block is written, so an early 250 is never taken for acceptance."""
-        for block in blocks:
+    async def send_data(self, writes: Iterable[list[Piece]], reply_count: int) -> list[Reply]:
+        """No reply is due before the end is written, so an early 250 is never taken for acceptance."""
+        for write in writes:
             while self._is_full and not self.fault:
                 await self._wait()
-            if not self._write(block):
+            if not self._write(write):
                 return []
         self._due, self.in_data = reply_count, False
         return await self.replies()
@@ -77,7 +77,7 @@ class Link(asyncio.Protocol):
         """Within DATA, only hanging up tells the next hop to drop what it has."""
         if self.in_data:
             self.fail("was left")
-        elif self._write(b"QUIT\r\n"):
+        elif self._write([b"QUIT\r\n"]):
             self.fault, self.deadline = "was left", math.inf
             self.transport.close()
 
@@ -113,15 +113,15 @@ class Link(asyncio.Protocol):
         self._is_full = False
         self._wake()
 
-    def _write(self, data: Piece) -> bool:
+    def _write(self, pieces: Iterable[Piece]) -> bool:
         if self.transport.is_closing():
             self.fail("hung up")
             return False
-        self.transport.write(data)
+        self.transport.writelines(pieces)
         return True
 
     def _wait(self) -> asyncio.Future[None]:
-        """Each whole reply, and each block that the next hop reads, gives it more time."""
+        """Each whole reply, and each write that the next hop reads, gives it more time."""
         self.deadline = monotonic() + self._timeout
         self._waiter = self._loop.create_future()
         return self._waiter

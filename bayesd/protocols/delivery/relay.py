@@ -14,7 +14,7 @@ from bayesd.protocols.delivery.envelope import command_line, needs_smtputf8, xfo
 from bayesd.protocols.delivery.link import Link
 from bayesd.protocols.delivery.pool import LinkError, Pool
 from bayesd.protocols.smtp.commands import DATA, Command
-from bayesd.protocols.smtp.data import wire_blocks
+from bayesd.protocols.smtp.data import wire_writes
 from bayesd.protocols.smtp.replies import NEXT_HOP_FAULT, NO_SMTPUTF8, Reply, is_positive
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ class Transaction:
         self._pool, self._xforward = pool, xforward
         self._link: Link | None = None
         self._is_open = False  # whether the link may hold a part of a transaction
+        self._has_failed = False
         self._accepted: list[Command] = []
 
     async def ask(self, commands: list[Command]) -> list[Reply]:
@@ -49,6 +50,8 @@ class Transaction:
 
     async def send(self, copy: Copy) -> list[Reply]:
         """Uses the open transaction if it is for just these recipients and is still alive, or else a new one."""
+        if self._has_failed:  # waiting again for each further copy would outlast the client's patience
+            return [NEXT_HOP_FAULT] * len(copy.recipients)
         if self._link and not self._link.fault and self._accepted == copy.recipients:
             go_ahead = None if self._link.in_data else (await self.ask([DATA]))[0]
             return await self._send_data(copy, go_ahead)
@@ -125,7 +128,7 @@ class Transaction:
         if not (link and count and link.in_data):
             return [go_ahead or NEXT_HOP_FAULT] * count
         due = count if lmtp else 1
-        results = await link.send_data(wire_blocks(copy.pieces, copy.may_have_dots), due)
+        results = await link.send_data(wire_writes(copy.pieces, copy.may_have_dots), due)
         if any(result.startswith(b"3") for result in results):
             link.fail("asked for more after the message's end")
             results = []
@@ -140,6 +143,7 @@ class Transaction:
         return answers + [NEXT_HOP_FAULT] * (count - len(answers))
 
     def _report(self, fault: str | None) -> None:
+        self._has_failed = True
         metrics.NEXT_HOP_FAULTS.inc()
         log.warning("the next hop %s %s", format_address(self._pool.hop.address), fault)
 

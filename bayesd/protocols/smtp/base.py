@@ -17,6 +17,7 @@ from aiosmtpd.smtp import SMTP, Session
 from bayesd import metrics
 from bayesd.protocols.listener import Acceptor, Connection, Reason
 from bayesd.protocols.smtp import replies
+from bayesd.protocols.smtp.commands import Command
 from bayesd.protocols.smtp.replies import Reply
 
 log = logging.getLogger(__name__)
@@ -39,12 +40,14 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
         verbs = [name.removeprefix("smtp_") for name in dir(cls) if name.startswith("smtp_")]
         cls._commands = {verb: getattr(cls, f"smtp_{verb}") for verb in verbs if verb != "AUTH"}
 
-    def __init__(self, acceptor: Acceptor, hostname: str, tls_context: ssl.SSLContext | None) -> None:
+    def __init__(self, acceptor: Acceptor, tls_context: ssl.SSLContext | None) -> None:
         Connection.__init__(self, acceptor)
         self.loop = acceptor.loop
-        self.hostname = hostname
+        self.hostname = acceptor.hostname
         self.tls_context = tls_context
         self.session = Session(self.loop)
+        self.round: list[Command] = []
+        """Commands whose replies are put off, because a RCPT or DATA that has already arrived may join them."""
         self.is_parting = False
         """Whether the next command but QUIT gets 421. Postfix probes with RSET, and so connects anew without delay."""
         self._handle_hooks = {}
@@ -64,14 +67,14 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
     def reset(self) -> None:
         """Give up the transaction, if there is one."""
 
-    async def settle(self, next_verb: str) -> None:
-        """Answer the commands that were put off, unless the next one can join them."""
+    async def settle(self) -> None:
+        """Answer the commands of the round."""
 
     def reply(self, reply: Reply) -> None:
         self._output.append(reply)
 
     async def push(self, status: str | bytes) -> None:
-        await self.settle("")
+        await self.settle()
         self.reply(status if isinstance(status, bytes) else status.encode() + b"\r\n")
 
     def close_with(self, reply: Reply) -> None:
@@ -161,9 +164,7 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
                     continue
                 if len(self._input) - self._position > MAX_LINE:
                     self._input, self._position, self._overlong = b"", 0, True
-                await self.settle("")
-                if self._input.find(b"\n", self._position) < 0:
-                    await self._more_input()
+                await (self.settle() if self.round else self._more_input())
         except EOFError:
             self.close()
         except Exception:
@@ -189,7 +190,8 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
             return await self._complain(replies.UNKNOWN_COMMAND)
         if self.is_parting and verb != "QUIT":
             return self.close_with(self.farewell("stopping"))
-        await self.settle(verb)
+        if self.round and verb not in ("RCPT", "DATA"):
+            await self.settle()
         await self._commands[verb](self, argument.strip(" \t"))
         return None
 

@@ -12,9 +12,11 @@ import numpy as np
 from bayesd.mail.stamp import Piece
 
 _BLOCK = 64 * 1024  # what is made from a block of this size stays in the cache, and the allocator reuses its memory
+_WRITE = 256 * 1024
 _END = b"\r\n.\r\n"
 _PARTIAL_ENDS = (b"\r\n.\r", b"\r\n.", b"\r\n", b"\r")
-_CR, _LF, _DOT = (np.array(byte, np.uint8) for byte in b"\r\n.")
+_CR, _LF, _DOT = b"\r\n."
+_CRS, _LFS, _DOTS = (np.array(byte, np.uint8) for byte in (_CR, _LF, _DOT))  # numpy would convert an int each time
 
 
 class DataReader:
@@ -68,12 +70,12 @@ def _decided_length(data: bytes) -> int:
 
 def _is_plain(block: Piece) -> bool:
     """Whether CR and LF only come as a pair, and no dot follows them. Searches of `bytes` take five times as long."""
-    if block[0] == ord("\n") or block[-1] == ord("\r"):
+    if block[0] == _LF or block[-1] == _CR:
         return False
     codes = np.frombuffer(block, np.uint8)
-    is_lf = codes == _LF
-    paired = (codes[:-1] == _CR).tobytes() == is_lf[1:].tobytes()
-    return paired and True not in (is_lf[:-1] & (codes[1:] == _DOT)).tobytes()
+    is_lf = codes == _LFS
+    paired = (codes[:-1] == _CRS).tobytes() == is_lf[1:].tobytes()
+    return paired and True not in (is_lf[:-1] & (codes[1:] == _DOTS)).tobytes()
 
 
 def _with_crlf(text: bytes) -> bytes:
@@ -81,12 +83,20 @@ def _with_crlf(text: bytes) -> bytes:
     return b"\r\n".join((text + b"x").splitlines())[:-1]
 
 
-def wire_blocks(pieces: Iterable[Piece], may_have_dots: bool) -> Iterator[Piece]:
-    """What follows DATA for a message with CRLF line ends. Each of its pieces must begin a line."""
+def wire_writes(pieces: Iterable[Piece], may_have_dots: bool) -> Iterator[list[Piece]]:
+    """What follows DATA, a system call's worth at a time. Each piece must begin a line, and lines end in CRLF."""
+    write: list[Piece] = []
     for piece in pieces:
-        for start in range(0, len(piece), _BLOCK):
-            block = piece[start : start + _BLOCK]
-            if block[0] == ord(".") and (start == 0 or piece[start - 1] == ord("\n")):
-                yield b"."
-            yield bytes(block).replace(b"\n.", b"\n..") if may_have_dots else block
-    yield b".\r\n"
+        for start in range(0, len(piece), _WRITE):
+            block = piece[start : start + _WRITE]
+            if block[0] == _DOT and (start == 0 or piece[start - 1] == _LF):
+                write.append(b".")
+            write.append(_stuffed(bytes(block)) if may_have_dots else block)
+            if len(block) == _WRITE:
+                yield write
+                write = []
+    yield [*write, b".\r\n"]
+
+
+def _stuffed(block: bytes) -> bytes:
+    return block.replace(b"\n.", b"\n..") if _DOT in block else block  # base64 has none, and this search is quick

@@ -27,12 +27,11 @@ class MailSession(Dialogue):
     """A listener's session overrides `judge`, `take` and perhaps `reset`."""
 
     def __init__(self, acceptor: Acceptor, lmtp: bool = False, tls_context: ssl.SSLContext | None = None) -> None:
-        super().__init__(acceptor, acceptor.service.config.hostname, tls_context)
+        super().__init__(acceptor, tls_context)
         self.lmtp = lmtp
         self.sender: Command | None = None
         self.recipients: list[Command] = []
         self.xforward: dict[bytes, bytes] = {}
-        self._round: list[Command] = []
         self._deferred = self._data_is_due = False
         self._refusal: Reply | None = None
 
@@ -99,30 +98,30 @@ class MailSession(Dialogue):
         else:
             self.begin()
             self._deferred = False
-            self._round.append(command)
+            self.round.append(command)
 
     @syntax("RCPT TO:<address>", extended=" [parameters]")
     async def smtp_RCPT(self, arg: str | None) -> None:
         command = parse_command("RCPT", arg or "")
-        if len(self.recipients) + len(self._round) >= self.limits.recipients:
-            await self.settle("")
+        if len(self.recipients) + len(self.round) >= self.limits.recipients:
+            await self.settle()
         if not command:
             await self.push(replies.BAD_SYNTAX)
-        elif not (self.sender or self._round):
+        elif not (self.sender or self.round):
             self.reply(self._out_of_order())
         elif len(self.recipients) >= self.limits.recipients:
             metrics.REFUSALS.labels("recipients").inc()
             self.reply(replies.TOO_MANY_RECIPIENTS)
         else:
-            self._round.append(command)
+            self.round.append(command)
 
     @syntax("DATA")
     async def smtp_DATA(self, arg: str) -> None:
         if arg:
             await self.push(replies.BAD_SYNTAX)
-        elif self.recipients or self._round:
-            self._round.append(DATA)
-            await self.settle("")
+        elif self.recipients or self.round:
+            self.round.append(DATA)
+            await self.settle()
             if self._data_is_due and self.sender:
                 await self._receive(self.sender)
         else:
@@ -136,10 +135,10 @@ class MailSession(Dialogue):
     async def smtp_QUIT(self, arg: str) -> None:
         self.close_with(replies.BYE)
 
-    async def settle(self, next_verb: str) -> None:
-        if not self._round or next_verb in ("RCPT", "DATA"):
+    async def settle(self) -> None:
+        if not self.round:
             return
-        commands, self._round = self._round, []
+        commands, self.round = self.round, []
         self.hold()
         for command, reply in zip(commands, await self.judge(commands), strict=True):
             self.reply(self._apply(command, reply))

@@ -1,5 +1,5 @@
 import re
-from itertools import product
+from itertools import chain, product
 from unittest.mock import patch
 
 from hypothesis import given, settings
@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bayesd.config import Headers
 from bayesd.mail.stamp import stamped_pieces
 from bayesd.protocols.smtp import data
-from bayesd.protocols.smtp.data import DataReader, wire_blocks
+from bayesd.protocols.smtp.data import DataReader, wire_writes
 
 ATOMS = [b"\r", b"\n", b"\r\n", b".", b"\r\n.", b"x", b"\0", b"\x0c", b"\xef\xbb\xbf", b"X-Bayesd: a", b"From "]
 streams = st.lists(st.sampled_from(ATOMS), max_size=30).map(lambda atoms: b"".join(atoms) + b"\r\n.\r\nQUIT")
@@ -51,10 +51,10 @@ def test_chunks_and_blocks_make_no_difference(stream, chunk, block):
 @seeded
 @given(streams, st.integers(1, 200))
 def test_the_next_hop_sees_one_message_whatever_it_takes_for_a_line_end(stream, block):
-    with patch.object(data, "_BLOCK", block):
+    with patch.object(data, "_WRITE", block):
         reader, _ = read(stream, 50)
         pieces = stamped_pieces(reader.message(), [("X-Bayesd", "ham")], Headers())
-        wire = b"".join(wire_blocks(pieces, reader.may_have_dots))
+        wire = b"".join(chain.from_iterable(wire_writes(pieces, reader.may_have_dots)))
     assert wire.splitlines() == wire.split(b"\r\n")[:-1]
     assert by_the_rfc(wire) == (b"".join(pieces), b"")
 
