@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -13,6 +14,11 @@ def _lacking(what):
 def program(name, *folders):
     path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", ""), "/usr/sbin", "/sbin"])
     return shutil.which(name, path=path) or _lacking(name)
+
+
+def need_own_mounts():
+    if subprocess.run([program("unshare"), "--map-root-user", "--mount", "true"], capture_output=True).returncode:
+        _lacking("a mount namespace of its own")
 
 
 def need_root():
