@@ -6,6 +6,7 @@ from functools import lru_cache
 MAX_BYTES = 2500
 _MAX_NAME = 48
 _MAX_HOPS = 6
+_MAX_OTHER_BYTES = 300
 
 # Our own verdict and other filters', which a sender can forge; what delivery and mail stores add, which differs between
 # the scan and the lesson; and what is new in every message.
@@ -16,7 +17,6 @@ _IGNORED = re.compile(
     rb"|(?:x-)?(?:status|label|flags)$"
     rb"|(?:return-path|delivered-to|envelope-to|delivery-date|content-length|lines|date|subject)$"
 )
-_SIGNATURES = {b"dkim-signature", b"domainkey-signature"}
 _ESSENTIAL = {
     *(b"from", b"to", b"cc", b"reply-to", b"sender", b"message-id", b"in-reply-to", b"content-type", b"x-mailer"),
     *(b"user-agent", b"list-id", b"list-unsubscribe", b"precedence", b"authentication-results"),
@@ -49,4 +49,4 @@ def _most_telling(lines: list[bytes], hops: list[bytes]) -> bytes:
     firsts = {line.partition(b":")[0]: line for line in reversed(lines)}
     essential = [line for name, line in firsts.items() if name in _ESSENTIAL]
     others = sorted((line for name, line in firsts.items() if name not in _ESSENTIAL), key=len)
-    return b"\n".join(essential + hops + others)[:MAX_BYTES]
+    return b"\n".join([*essential, *hops, b"\n".join(others)[:_MAX_OTHER_BYTES]])[:MAX_BYTES]

@@ -1,32 +1,97 @@
-"""From a margin to log-odds and a verdict.
+"""From a margin to log-odds and a verdict, as boldly as the lessons so far allow.
 
-The curve is fixed and depends only on how many lessons have come. It is not fitted to the lessons: users report
-mostly mistakes, and a curve fitted to those would take the model for far worse than it is.
+The curve is not fitted to the lessons: users report mostly mistakes, and a curve fitted to those would take the model
+for far worse than it is.
 """
 
 import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bayesd.config import Scoring
-from bayesd.verdict import Score, Verdict
+from bayesd.verdict import Label, Score, Verdict
 
-SLOPE = 8.0
-HALF_SLOPE_LESSONS = 6.0
-SPAM_LOG_ODDS, HAM_LOG_ODDS = 2.5, -2.0
-
-
-def slope(spams: float, hams: float) -> float:
-    """Log-odds for each unit of margin."""
-    lessons = 1 + min(spams, hams)
-    return SLOPE * lessons / (lessons + HALF_SLOPE_LESSONS)
-
-
-def judge(margin: float, spams: float, hams: float, settings: Scoring, is_ready: bool) -> Score:
-    log_odds = slope(spams, hams) * margin
-    spam_cutoff = _log_odds(settings.spam_cutoff) if settings.spam_cutoff else SPAM_LOG_ODDS + 10 / math.sqrt(hams + 1)
-    ham_cutoff = _log_odds(settings.ham_cutoff) if settings.ham_cutoff else HAM_LOG_ODDS
-    verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
-    return Score(verdict if is_ready else "unsure", log_odds, spam_cutoff)
+MIN_LESSONS = 5
+"""Of each class, before any verdict but unsure."""
+SLOPE, HALF_SLOPE_LESSONS = 8.0, 6.0
+"""Log-odds for each unit of margin, and the size of the smaller class at which the slope is half that."""
+HAM_MARGIN = -0.25
+SPAM_MARGIN, NOVICE_MARGIN, NOVICE_HAMS = 0.33, 0.5, 20.0
+"""The spam cutoff starts NOVICE_MARGIN higher, and falls with the root of the hams learned."""
+UNCHECKED_MARGIN = 0.25
+"""All margins creep up while only spam is taught, so up to this much is taken off them."""
+UNCHECKED_GRACE, UNCHECKED_SHARE = 5.0, 0.25
+"""That starts after so much news of spam, and is complete after as much again as this share of all news of ham."""
+MAX_SPAM_MARGIN = 0.75
+"""Both cautions together must leave the cutoff below what the learner aims at."""
+OVERRULE = 1.0
+"""How far beyond its cutoff, in log-odds, a message is put whose label is known."""
 
 
-def _log_odds(probability: float) -> float:
-    return math.log(probability / (1 - probability))
+class Calibration:
+    def __init__(self, settings: Scoring) -> None:
+        self._spam_cutoff = _log_odds(settings.spam_cutoff)
+        self._ham_cutoff = _log_odds(settings.ham_cutoff)
+        self._lessons = np.zeros(2)
+        self._unchecked = np.zeros(2)  # the news of spam since ham was last confirmed, and its effect from 0 to 1
+        self.arrays: dict[str, NDArray[Any]] = {"lessons": self._lessons, "unchecked": self._unchecked}
+
+    @property
+    def lessons(self) -> list[float]:
+        """How many spams and hams have been learned."""
+        counts: list[float] = self._lessons.tolist()
+        return counts
+
+    @property
+    def slope(self) -> float:
+        lessons = 1 + min(self.lessons)
+        return SLOPE * lessons / (lessons + HALF_SLOPE_LESSONS)
+
+    @property
+    def one_sidedness(self) -> float:
+        """From 0 to 1: how far spam reports have run ahead of any check on ham."""
+        return self._unchecked.item(1)
+
+    def missing(self) -> str | None:
+        spams, hams = self.lessons
+        if spams < MIN_LESSONS:
+            return "spam and ham" if hams < MIN_LESSONS else "spam"
+        return "ham" if hams < MIN_LESSONS else None
+
+    def judge(self, margin: float, known: Label | None = None) -> Score:
+        slope = self.slope
+        log_odds = slope * self.centred(margin)
+        spam_cutoff = slope * self._spam_margin() if self._spam_cutoff is None else self._spam_cutoff
+        ham_cutoff = slope * self.centred(HAM_MARGIN) if self._ham_cutoff is None else self._ham_cutoff
+        if known == "spam":
+            log_odds = max(log_odds, spam_cutoff + OVERRULE)
+        elif known == "ham":
+            log_odds = min(log_odds, min(ham_cutoff, spam_cutoff) - OVERRULE)
+        verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
+        return Score("unsure" if self.missing() else verdict, log_odds, spam_cutoff)
+
+    def count(self, label: Label, amount: int) -> None:
+        row = int(label == "ham")
+        self._lessons[row] = max(self._lessons[row] + amount, 0)
+
+    def observe(self, label: Label, margin: float, news: float, ham_news: float) -> None:
+        """Note a lesson. Ham that was junked confirms nothing: users who do the least report just that."""
+        unchecked = self._unchecked.item(0)
+        if label == "spam":
+            unchecked += news
+        elif self.centred(margin) < self._spam_margin():
+            unchecked /= 2
+        self._unchecked[:] = unchecked, min(max(unchecked - UNCHECKED_GRACE, 0) / (UNCHECKED_SHARE * ham_news + 1), 1)
+
+    def _spam_margin(self) -> float:
+        novice = NOVICE_MARGIN / math.sqrt(1 + self._lessons.item(1) / NOVICE_HAMS)
+        return min(SPAM_MARGIN + novice, self.centred(MAX_SPAM_MARGIN))
+
+    def centred(self, margin: float) -> float:
+        return margin - UNCHECKED_MARGIN * self.one_sidedness
+
+
+def _log_odds(probability: float | None) -> float | None:
+    return None if probability is None else math.log(probability / (1 - probability))

@@ -5,6 +5,7 @@ one kind of token. A key holds its view in its high bits, so one sort groups and
 """
 
 import string
+import zlib
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -15,26 +16,34 @@ from numpy.typing import NDArray
 from bayesd.mail.extract import Extract
 from bayesd.model.lookalikes import fold
 
-VERSION = 2
+VERSION = 3
 Keys = NDArray[np.uint32]
 
-VIEWS = {
-    "text grams": 0.75,
-    "text shapes": 0.8,
-    "headline words": 0.85,
-    "opening words": 0.65,
-    "markup words": 0.3,
-    "header pairs": 1.05,
-    "header words": 0.95,
-    "text words": 0.65,
-}
-"""Each view, and how much it counts."""
+
+class View(NamedTuple):
+    name: str
+    weight: float
+    is_whole_text: bool = False
+    """Such a view is diluted by whatever a sender appends."""
+
+
+VIEWS = (
+    View("opening grams", 0.45),
+    View("text grams", 0.7, is_whole_text=True),
+    View("text shapes", 0.8, is_whole_text=True),
+    View("headline words", 0.85),
+    View("opening words", 0.55),
+    View("markup words", 0.3),
+    View("header pairs", 1.05),
+    View("header words", 0.95),
+    View("text words", 0.6, is_whole_text=True),
+)
 
 _FIELDS = ("sender", "subject", "text", "headers", "markup", "links")
 _MAX_BYTES = 8192
 _GRAM = 4
 _GRAM_BYTES = 2000
-_OPENING_BYTES = 400
+_OPENING_BYTES = 300
 
 _HASH_BITS = 26
 _HASH = np.array((1 << _HASH_BITS) - 1, np.uint32)
@@ -60,6 +69,8 @@ class Features(NamedTuple):
     """View `v` is `keys[bounds[v]:bounds[v + 1]]`."""
     traits: tuple[int, int, int]
     """Size, links and recipients."""
+    fingerprint: int
+    """Of the sender, Message-ID, subject and text, which no relay changes. 0 for a fragment that has no sender."""
 
     @property
     def words(self) -> Keys:
@@ -105,7 +116,15 @@ def _features(extract: Extract) -> Features:
     np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
     keys = keys.compress(is_first)
     bounds = keys.searchsorted(_VIEW_STARTS).tolist()
-    return Features(keys, bounds, (extract.size, extract.link_count, extract.recipient_count))
+    traits = extract.size, extract.link_count, extract.recipient_count
+    return Features(keys, bounds, traits, _fingerprint(extract))
+
+
+def _fingerprint(extract: Extract) -> int:
+    if not extract.sender:
+        return 0
+    message_id = extract.headers.partition(b"message-id:")[2].partition(b"\n")[0]
+    return zlib.crc32(extract.text, zlib.crc32(extract.sender + extract.subject + message_id))
 
 
 class _Tokens:
@@ -133,8 +152,9 @@ class _Tokens:
         keys: Keys = np.concatenate(views)
         keys *= _MIX
         keys ^= keys >> _HALF_WORD
-        keys[: len(views[0])] &= _DROPPED | _HASH
-        keys[len(views[0]) :] &= _HASH
+        sampled = len(views[0]) + len(views[1])
+        keys[:sampled] &= _DROPPED | _HASH
+        keys[sampled:] &= _HASH
         keys ^= _TAGS.repeat([len(view) for view in views])
         return keys
 
@@ -147,6 +167,7 @@ class _Tokens:
         marks = (subject - 1, text - 1, min(subject + _OPENING_BYTES, headers - 1), headers - 1, markup - 1)
         in_subject, in_text, after_opening, in_headers, in_markup = self.edges[::2].searchsorted(marks).tolist()
         return [
+            grams[subject : min(gram_end, subject + _OPENING_BYTES)],
             grams[subject:gram_end],
             shapes[subject:gram_end],
             words[:in_text],
@@ -167,4 +188,4 @@ def _unfolded_offsets(folded: bytes, original: bytes) -> NDArray[np.intp]:
     folded_starts, original_starts = (
         np.frombuffer(text + b" ", np.uint8) & 0xC0 != 0x80 for text in (folded, original)
     )
-    return original_starts.nonzero()[0][folded_starts.cumsum() - 1]
+    return np.flatnonzero(original_starts).take(folded_starts.cumsum() - 1)

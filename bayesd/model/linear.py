@@ -5,7 +5,6 @@ varies with threads, so the same lessons in the same order give the same bits.
 """
 
 import math
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,30 +13,35 @@ from numpy.typing import NDArray
 from bayesd.model.features import VIEWS, Features
 from bayesd.model.table import Floats, slots_of
 
-VERSION = 2
+VERSION = 3
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, before its view is scaled to a fixed length."""
 LENGTH_FLOOR = 18.0
 """Added to a view's squared length, so that a view with little to say stays short."""
 SMOOTHING = 0.1
-BAYES_WEIGHT = 0.5
-"""The weight in the margin of the features' vote: the sum of their log-odds over the sum of their sizes."""
+VOTE_WEIGHT, VOTE_FLOOR = 0.5, 0.5
+"""The margin includes the features' vote: the sum of their log-odds over the sum of their sizes."""
+SUSPECT_OPENING = 0.2
+"""From this margin of the other views on, the whole text cannot lower the score: spam appends innocent text."""
+
 SPAM_AIM, HAM_AIM = 0.94, 1.06
-MAX_LOSS = 1.6
-RATE, STIFFNESS = 0.85, 0.4
+RATE, STIFFNESS, MAX_LOSS = 0.85, 0.4, 1.6
 SOLO_SHARE, SOLO_AIM = 0.4, 0.4
 """Part of each step goes to making every view right alone, so that one view that settles most mail starves no other."""
 KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.72, 5.0, 0.05
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
-DOUBT_MARGIN, DOUBT_SLOPE = 0.56, 5.5
+DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.56, 5.5, 0.0
 """A label that contradicts a margin of this size may be a slip of the hand, and gets half a step."""
+NOVICE_LESSONS = 5.0
+"""A model with about this few lessons of a class doubts nobody."""
 FADE, FADE_LOAD = 0.5, 4.0
 """Every slot is multiplied by FADE, in turn, in the time that FADE_LOAD counts a slot are written."""
+ONE_SIDED_AIM, ONE_SIDED_BRAKE, ONE_SIDED_ALLOWANCE = 0.15, 1.0, 0.4
+"""While only spam is reported, nothing holds ham in place: steps to spam get shorter, and junked ham is believed."""
 
 _WEIGHT, _ODDS, _SPAM, _HAM = range(4)
-_VIEW_WEIGHTS = tuple(VIEWS.values())
-_VIEW_SHARES = tuple(weight**2 / sum(each**2 for each in _VIEW_WEIGHTS) for weight in _VIEW_WEIGHTS)
+_VIEW_SHARES = tuple(view.weight**2 / sum(each.weight**2 for each in VIEWS) for view in VIEWS)
 _BASE_VALUE = np.array(BASE_VALUE, np.float32)
 
 
@@ -45,12 +49,23 @@ class Reading(NamedTuple):
     """What the learner makes of one message."""
 
     margin: float
+    vote_scale: float
+    opening_margin: float
+    opening_vote_scale: float
+    """The same two without the views of the whole text."""
     slots: NDArray[np.intp]
     rows: Floats
     values: Floats
-    views: list[tuple[float, int, float, float, float]]
-    """For each view that has features: its share, their number, its scale, its margin and its squared length."""
-    vote_scale: float
+    views: list[tuple[int, int, float, float, float]]
+    """For each view that has features: its index, their number, its scale, its margin and its values' squares."""
+
+    @property
+    def is_diluted(self) -> bool:
+        return self.opening_margin > max(self.margin, SUSPECT_OPENING)
+
+    @property
+    def final_margin(self) -> float:
+        return self.opening_margin if self.is_diluted else self.margin
 
 
 class Linear:
@@ -58,50 +73,64 @@ class Linear:
         # All that scoring needs of a feature lies in one cache line. The log-odds are those of its last lesson.
         self._rows = np.zeros((1 << bits, 4), np.float32)
         self._whole_rows = self._rows.view(np.complex128)[:, 0]  # numpy scatters 16-byte items faster than rows
-        self._totals = np.zeros(2)
+        self.totals = np.zeros(2)
+        """How much news of spam, and of ham, the rows hold."""
         self._faded = np.zeros(1)
-        self.arrays: dict[str, NDArray[Any]] = {"rows": self._rows, "row_totals": self._totals, "faded": self._faded}
+        self.arrays: dict[str, NDArray[Any]] = {"rows": self._rows, "row_totals": self.totals, "faded": self._faded}
 
     def read(self, features: Features) -> Reading:
-        slots = slots_of(features.keys, len(self._rows))
+        slots, bounds = slots_of(features.keys, len(self._rows)), features.bounds
         rows = self._rows.take(slots, axis=0)
         terms = np.empty((4, len(slots)), np.float32)
-        values, products, squares, odds = terms
+        values, odds = terms[0], terms[3]
         odds[:] = rows[:, _ODDS]
-        np.abs(odds, out=values)
-        values += _BASE_VALUE
-        np.multiply(values, rows[:, _WEIGHT], out=products)
-        np.square(values, out=squares)
-        filled = [(view, start, end) for view, (start, end) in enumerate(pairwise(features.bounds)) if start < end]
-        sums = np.add.reduceat(terms, [start for _, start, _ in filled], axis=1).T.tolist() if filled else []
-        margin, vote, votes, views = 0.0, 0.0, 1e-3, []
-        for (view, start, end), (value_sum, product_sum, square_sum, odds_sum) in zip(filled, sums, strict=True):
-            scale = _VIEW_WEIGHTS[view] / math.sqrt(square_sum + LENGTH_FLOOR)
-            margin += scale * product_sum
-            vote += scale * odds_sum
-            votes += scale * max(value_sum - BASE_VALUE * (end - start), 0.0)
-            views.append((_VIEW_SHARES[view], end - start, scale, scale * product_sum, scale * scale * square_sum))
-        vote_scale = BAYES_WEIGHT / votes
-        return Reading(margin + vote_scale * vote, slots, rows, values, views, vote_scale)
+        np.add(np.abs(odds), _BASE_VALUE, values)
+        np.multiply(values, rows[:, _WEIGHT], terms[1])
+        np.square(values, terms[2])
+        # reduceat has no empty sums: the rows of empty views are skipped below.
+        sums = np.add.reduceat(terms, bounds[: bounds.index(len(slots))], axis=1).T.tolist() if len(slots) else []
+        margin = vote = votes = opening_margin = opening_vote = opening_votes = 0.0
+        views = []
+        for index, (value_sum, product_sum, square_sum, odds_sum) in enumerate(sums):
+            if size := bounds[index + 1] - bounds[index]:
+                _, weight, is_whole_text = VIEWS[index]
+                scale = weight / math.sqrt(square_sum + LENGTH_FLOOR)
+                part, its_vote = scale * product_sum, scale * odds_sum
+                its_votes = scale * (value_sum - BASE_VALUE * size)
+                margin, vote, votes = margin + part, vote + its_vote, votes + its_votes
+                if not is_whole_text:
+                    opening_margin += part
+                    opening_vote += its_vote
+                    opening_votes += its_votes
+                views.append((index, size, scale, part, square_sum))
+        vote_scale, opening_scale = VOTE_WEIGHT / (votes + VOTE_FLOOR), VOTE_WEIGHT / (opening_votes + VOTE_FLOOR)
+        margin += vote_scale * vote
+        opening_margin += opening_scale * opening_vote
+        return Reading(margin, vote_scale, opening_margin, opening_scale, slots, rows, values, views)
 
-    def weigh(self, reading: Reading) -> Floats:
-        """Each key's part of the margin."""
-        scales = _for_each_key([scale for _, _, scale, _, _ in reading.views], reading)
-        return scales * (reading.values * reading.rows[:, _WEIGHT] + reading.vote_scale * reading.rows[:, _ODDS])
+    def learn(self, reading: Reading, sign: int, trust: float, lessons: float, one_sidedness: float) -> float:
+        """Take a step towards spam (+1) or ham (-1), and say how much news that was.
 
-    def learn(self, reading: Reading, sign: int, trust: float, lessons: float) -> None:
-        """Take a step towards spam (+1) or ham (-1). `lessons` is the size of the smaller class."""
+        `lessons` is the size of the smaller class.
+        """
         agreement = sign * reading.margin
-        news = trust * _sigmoid(NEWS_SLOPE * (KNOWN_MARGIN - agreement))
+        news = trust * sigmoid(NEWS_SLOPE * (KNOWN_MARGIN - agreement))
         if news < MIN_NEWS:
-            return
-        belief = _sigmoid(DOUBT_SLOPE * (agreement + DOUBT_MARGIN + 5 / (5 + lessons)))  # a novice doubts nobody
+            return 0.0
+        allowance = DOUBT_MARGIN + NOVICE_LESSONS / (NOVICE_LESSONS + lessons)
+        if sign > 0:
+            aim, rate = SPAM_AIM - ONE_SIDED_AIM * one_sidedness, RATE / (1 + ONE_SIDED_BRAKE * one_sidedness)
+        else:
+            aim, rate, allowance = HAM_AIM, RATE, allowance + ONE_SIDED_ALLOWANCE * one_sidedness
+        belief = max(sigmoid(DOUBT_SLOPE * (agreement + allowance)), MIN_BELIEF)
+        steps = _steps(reading, sign, aim - agreement, rate * trust * belief)
         rows = reading.rows
-        rows[:, _WEIGHT] += reading.values * _for_each_key(_steps(reading, sign, RATE * trust * belief), reading)
+        rows[:, _WEIGHT] += reading.values * _for_each_key(steps, reading)
         rows[:, _SPAM if sign > 0 else _HAM] += news
-        self._totals[int(sign < 0)] += news
+        self.totals[int(sign < 0)] += news
         self._store(reading.slots, rows)
         self._fade(news * len(rows) / FADE_LOAD)
+        return news
 
     def forget(self, reading: Reading, sign: int) -> None:
         """Clear the features that one lesson alone may have taught. Shared ones keep its trace until a replay."""
@@ -110,7 +139,7 @@ class Linear:
         self._rows[reading.slots[(rows[:, own] <= 1) & (rows[:, other] == 0)]] = 0
 
     def _store(self, slots: NDArray[np.intp], rows: Floats) -> None:
-        spams, hams = self._totals.tolist()
+        spams, hams = self.totals.tolist()
         balance = math.sqrt((spams + 1) / (hams + 1))
         rows[:, _ODDS] = np.log((rows[:, _SPAM] / balance + SMOOTHING) / (rows[:, _HAM] * balance + SMOOTHING))
         self._whole_rows[slots] = rows.view(np.complex128)[:, 0]
@@ -121,24 +150,33 @@ class Linear:
         start = float(self._faded[0])
         end = min(start + distance, size)
         self._rows[int(start) : int(end)] *= FADE
-        self._totals *= FADE ** ((end - start) / size)
+        self.totals *= FADE ** ((end - start) / size)
         self._faded[0] = end % size
 
 
-def _steps(reading: Reading, sign: int, rate: float) -> list[float]:
+def weigh(reading: Reading) -> Floats:
+    """Each key's part of the final margin."""
+    is_diluted, rows = reading.is_diluted, reading.rows
+    scales = [0.0 if is_diluted and VIEWS[index].is_whole_text else scale for index, _, scale, _, _ in reading.views]
+    vote_scale = reading.opening_vote_scale if is_diluted else reading.vote_scale
+    return _for_each_key(scales, reading) * (reading.values * rows[:, _WEIGHT] + vote_scale * rows[:, _ODDS])
+
+
+def sigmoid(x: float) -> float:
+    return 0.5 + 0.5 * math.tanh(x / 2)
+
+
+def _steps(reading: Reading, sign: int, loss: float, rate: float) -> list[float]:
     """For each view, what its weights gain for each unit of value."""
-    loss = min(max((SPAM_AIM if sign > 0 else HAM_AIM) - sign * reading.margin, 0.0), MAX_LOSS)
-    joint = (1 - SOLO_SHARE) * loss / (sum(view[-1] for view in reading.views) + STIFFNESS)
+    lengths = [scale * scale * squares for _, _, scale, _, squares in reading.views]
+    joint = (1 - SOLO_SHARE) * min(max(loss, 0.0), MAX_LOSS) / (sum(lengths) + STIFFNESS)
     steps = []
-    for share, _, scale, margin, squared_length in reading.views:
+    for (index, _, scale, margin, _), length in zip(reading.views, lengths, strict=True):
+        share = _VIEW_SHARES[index]
         solo_loss = min(max(SOLO_AIM * share - sign * margin, 0.0), MAX_LOSS * share)
-        steps.append(sign * rate * scale * (joint + SOLO_SHARE * solo_loss / (squared_length + STIFFNESS * share)))
+        steps.append(sign * rate * scale * (joint + SOLO_SHARE * solo_loss / (length + STIFFNESS * share)))
     return steps
 
 
 def _for_each_key(by_view: list[float], reading: Reading) -> Floats:
     return np.array(by_view, np.float32).repeat([size for _, size, _, _, _ in reading.views])
-
-
-def _sigmoid(x: float) -> float:
-    return 0.5 + 0.5 * math.tanh(x / 2)

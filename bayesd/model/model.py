@@ -2,19 +2,22 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.config import Scoring
-from bayesd.model import calibration, linear
 from bayesd.model import features as tokenizer
+from bayesd.model import linear
+from bayesd.model.calibration import Calibration
 from bayesd.model.classic import Classic
+from bayesd.model.corrections import Corrections
 from bayesd.model.features import Features
 from bayesd.model.table import Floats, Table
-from bayesd.verdict import Label, Score
+from bayesd.model.trust import Trust
+from bayesd.verdict import OPERATOR, Label, Score
 
-MIN_LESSONS = 5
-"""Of each class, before any verdict but unsure."""
+_SIGNS = {"spam": 1, "ham": -1}
+_COUNTED_TRUST = 0.5
+"""Whole messages are counted or not, so that the classic scorers' counts stay exact."""
 
 
 class Model:
@@ -22,49 +25,62 @@ class Model:
         self.settings = settings
         self.table = Table(settings.table_bits)
         self.classic = Classic(settings, self.table)
+        self.trust = Trust()
         self._linear = linear.Linear(settings.table_bits)
-        self._lessons = np.zeros(2)
+        self._calibration = Calibration(settings)
+        self._corrections = Corrections()
         self.arrays: dict[str, NDArray[Any]] = {
-            "lessons": self._lessons,
             "counts": self.table.tallies,
             "totals": self.table.totals,
+            "trust": self.trust.records,
+            "corrections": self._corrections.entries,
             **self._linear.arrays,
+            **self._calibration.arrays,
             **self.classic.arrays,
         }
         """The whole state. Load a checkpoint by copying into these in place."""
         self.signature = f"features {tokenizer.VERSION}, learner {linear.VERSION}, {settings.table_bits} bits"
 
     def score(self, features: Features) -> Score:
-        spams, hams = self._lessons.tolist()
-        is_ready = min(spams, hams) >= MIN_LESSONS
         if self.settings.scorer != "linear":
-            return self.classic.score(features, is_ready)
-        return calibration.judge(self._linear.read(features).margin, spams, hams, self.settings, is_ready)
+            return self.classic.score(features, is_ready=not self.missing())
+        margin = self._linear.read(features).final_margin
+        return self._calibration.judge(margin, self._corrections.label(features.fingerprint))
 
     def weigh(self, features: Features) -> Floats:
-        """Each key's part of the linear score's log-odds."""
-        return calibration.slope(*self._lessons.tolist()) * self._linear.weigh(self._linear.read(features))
+        """Each key's part of the linear score's log-odds. They add up to it unless a correction overrules them."""
+        return self._calibration.slope * linear.weigh(self._linear.read(features))
 
     def learn(self, features: Features, label: Label, user: str) -> None:
-        self._linear.learn(self._linear.read(features), _sign(label), 1.0, min(self._lessons.tolist()))
-        self._count(features, label, 1)
+        reading, sign, lessons = self._linear.read(features), _SIGNS[label], self._calibration.lessons
+        margin = reading.final_margin
+        if user == OPERATOR:
+            self._corrections.remove(features.fingerprint)
+            if sign * margin < 1 and self._calibration.judge(margin).verdict != label:
+                self._corrections.add(features.fingerprint, label)
+        else:
+            centred, vote = self._calibration.centred(margin), self.table.vote(features.words)
+            self.trust.observe(user, label, -sign * centred, -sign * vote, sum(lessons))
+        trust = self.trust.of(user, label)
+        news = self._linear.learn(reading, sign, trust, min(lessons), self._calibration.one_sidedness)
+        if trust >= _COUNTED_TRUST:
+            self._calibration.observe(label, margin, news, self._linear.totals.item(1))
+            self._count(features, label, user, 1)
 
     def withdraw(self, features: Features, label: Label, user: str) -> None:
-        """Take a lesson back as far as that can be done without the ledger."""
-        self._linear.forget(self._linear.read(features), _sign(label))
-        self._count(features, label, -1)
+        """Take a lesson back as far as that can be done without the ledger. Suspicion stays until a replay."""
+        if user == OPERATOR:
+            self._corrections.remove(features.fingerprint)
+        if self.trust.of(user, label) >= _COUNTED_TRUST:
+            self._linear.forget(self._linear.read(features), _SIGNS[label])
+            self._count(features, label, user, -1)
 
     def missing(self) -> str | None:
         """The classes of which too few lessons have come for verdicts."""
-        thin = [label for label, count in zip(("spam", "ham"), self._lessons, strict=True) if count < MIN_LESSONS]
-        return " and ".join(thin) or None
+        return self._calibration.missing()
 
-    def _count(self, features: Features, label: Label, amount: int) -> None:
-        row = int(label == "ham")
-        self._lessons[row] = max(self._lessons[row] + amount, 0)
+    def _count(self, features: Features, label: Label, user: str, amount: int) -> None:
+        self._calibration.count(label, amount)
+        self.trust.count(user, amount)
         self.table.add(features.words, label, amount)
         self.classic.add(features, label, amount)
-
-
-def _sign(label: Label) -> int:
-    return 1 if label == "spam" else -1

@@ -1,5 +1,7 @@
 """The table of words: for each slot, how many spams and hams held a word that hashes to it."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from bayesd.verdict import Label
 
 Floats = NDArray[np.float32]
 
+_SMOOTHING, _VOTE_FLOOR = 1.0, 5.0
 _SLOTS_PER_MESSAGE = 16
 """When the counts cover more messages than leaves each this many slots, all are halved: old evidence fades."""
 
@@ -27,6 +30,14 @@ class Table:
         """How many spams, and how many hams, held each key. Only `Features.words` are counted."""
         spam, ham = self.tallies.take(slots_of(keys, self.size), axis=1)
         return spam, ham
+
+    def vote(self, keys: Keys) -> float:
+        """From -1 if all that is known of the words speaks for ham, to 1 if for spam."""
+        spam, ham = self.counts(keys)
+        spams, hams = self.totals.tolist()
+        balance = math.sqrt((spams + 1) / (hams + 1))
+        odds = np.log((spam / balance + _SMOOTHING) / (ham * balance + _SMOOTHING))
+        return float(odds.sum()) / (float(np.abs(odds).sum()) + _VOTE_FLOOR)
 
     def add(self, keys: Keys, label: Label, amount: int) -> None:
         row, slots = int(label == "ham"), slots_of(keys, self.size)

@@ -1,0 +1,58 @@
+"""How far each user's lessons move the site's model.
+
+An honest report seldom contradicts a confident score, and a false one nearly always does. Each contradiction adds to a
+suspicion, which other lessons wear off slowly. A suspected user's lessons change nothing, so they go on contradicting.
+Each label has its own suspicion, so that true ham lessons cannot buy false spam reports. Spam reports do wear off the
+other one: an honest ham report is rare, and always contradicts.
+"""
+
+import zlib
+
+import numpy as np
+
+from bayesd.model.linear import sigmoid
+from bayesd.verdict import OPERATOR, Label
+
+SLOTS = 1 << 17
+CONTRADICTION = {"spam": 0.15, "ham": 0.45}
+"""A label that goes against a margin of this size is half a contradiction. Junking ham is the worse harm."""
+CONTRADICTING_VOTE = 0.4
+"""The same for the words' plain counts, which a run of borderline reports cannot shift as it does the margin."""
+SLOPE = 10.0
+MEMORY = 0.93
+"""What each lesson leaves of the suspicion before it."""
+TRUSTED, DISTRUSTED = 1.5, 3.0
+"""The suspicions between which trust falls from 1 to 0."""
+WITNESSES = 30.0
+"""Contradictions count in full from this many lessons by others: a site's only teacher contradicts nobody."""
+
+_SPAM, _HAM, _LESSONS = range(3)
+
+
+class Trust:
+    def __init__(self) -> None:
+        self.records = np.zeros((SLOTS, 3), np.float32)
+        """For each user: the suspicion of spam lessons and of ham lessons, and how many lessons were counted."""
+
+    def of(self, user: str, label: Label) -> float:
+        """From 0 to 1."""
+        if user == OPERATOR:
+            return 1.0
+        suspicion = self.records.item(_slot(user), _SPAM if label == "spam" else _HAM)
+        return min(max((DISTRUSTED - suspicion) / (DISTRUSTED - TRUSTED), 0.0), 1.0)
+
+    def observe(self, user: str, label: Label, margin: float, vote: float, site_lessons: float) -> None:
+        """Note a user's lesson, given the margin and the vote that the site's model had against its label."""
+        record = self.records[_slot(user)]
+        spam, ham, lessons = record.tolist()
+        witnesses = min(max(site_lessons - lessons, 0.0) / WITNESSES, 1.0)
+        rise = witnesses * sigmoid(SLOPE * max(margin - CONTRADICTION[label], vote - CONTRADICTING_VOTE))
+        record[:_LESSONS] = (MEMORY * spam + rise, MEMORY * ham) if label == "spam" else (spam, MEMORY * ham + rise)
+
+    def count(self, user: str, amount: int) -> None:
+        if user != OPERATOR:
+            self.records[_slot(user), _LESSONS] += amount
+
+
+def _slot(user: str) -> int:
+    return zlib.crc32(user.encode(errors="replace")) % SLOTS
