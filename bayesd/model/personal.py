@@ -26,6 +26,10 @@ _BODY_WITH_SUBJECT = 13
 _BODY_WITH_OPENING = 24
 _SAME_OPENING = 5
 
+# numpy would convert plain numbers on every call.
+_BODY_MASK, _NEWSLETTER_MASK = np.array(_BODY, "<u8"), np.array(_NEWSLETTER, "<u8")
+_LEAST_BODY = np.array(_BODY_WITH_SUBJECT, np.uint8)
+
 
 def personalise(site: Score, sketch: bytes, sketches: NDArray[np.uint8], is_spam: NDArray[np.bool_]) -> Score:
     """The score for a user whose lessons, oldest first, have these sketches and labels."""
@@ -52,9 +56,9 @@ def _candidates(sketch: bytes, sketches: NDArray[np.uint8]) -> list[tuple[int, i
     # One flat comparison is several times faster than broadcasting over short rows.
     same = sketches.ravel() == np.frombuffer(sketch * len(sketches), np.uint8)
     equal = np.packbits(same, bitorder="little").view("<u8")
-    likely = np.bitwise_count(equal & _BODY) >= _BODY_WITH_SUBJECT
+    likely = np.bitwise_count(equal & _BODY_MASK) >= _LEAST_BODY
     if any(sketch[parts.NEWSLETTER]):
-        likely |= equal & _NEWSLETTER == _NEWSLETTER
+        likely |= equal & _NEWSLETTER_MASK == _NEWSLETTER_MASK
     (rows,) = likely.nonzero()
     return list(zip(rows.tolist(), equal[rows].tolist(), strict=True)) if len(rows) else []
 

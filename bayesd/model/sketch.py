@@ -38,6 +38,15 @@ _LONGEST_FOOTER = 700
 _LOWER = bytes(range(256)).lower()
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
 _MIX = np.array(0x9E3779B97F4A7C15, "<u8")
+_ONE, _HALF = np.array(1, "<u4"), np.array(2**31, "<u4")
+_RANGE_STARTS = np.concatenate(
+    [
+        np.linspace(0, 2**31, BODY.stop - BODY.start, endpoint=False),
+        np.linspace(2**31, 2**32, OPENING.stop - OPENING.start, endpoint=False),
+    ]
+).astype("<u4")
+# A factor for each range, so that ranges which borrow the same hash do not all agree by one accident.
+_RANGE_FACTORS = np.array([crc32(bytes([index])) | 1 for index in range(OPENING.stop)], "<u4")
 
 _LINK = re.compile(rb"://\S+")
 _GREETING = re.compile(
@@ -54,42 +63,18 @@ _SITE = re.compile(rb"([\w-]+\.(?:\w{2,3}\.\w\w|\w+))(?:[/:?#\n]|$)")
 _ATTACHMENT = re.compile(rb"(?m)^(?!text/)\w+/(\S+ .*)")
 
 
-class _MinHash:
-    """One-permutation MinHash: the least hash in each of some equal ranges, an empty range borrowing from the next."""
-
-    def __init__(self, part: slice) -> None:
-        bins = part.stop - part.start
-        self._starts = (np.arange(bins) * (2**32 // bins)).astype("<u4")
-        # A factor for each range, so that ranges which borrow the same hash do not all agree by one accident.
-        self._factors = np.array([crc32(bytes([index])) | 1 for index in range(bins)], "<u4")
-
-    def __call__(self, hashes: NDArray[np.uint32]) -> bytes:
-        hashes = hashes.copy()
-        hashes.sort()
-        least = hashes.take(hashes.searchsorted(self._starts), mode="wrap")
-        mixed: bytes = (least * self._factors).tobytes()
-        return mixed[3::4]
-
-
-_body_hash, _opening_hash = _MinHash(BODY), _MinHash(OPENING)
-
-
 def sketch(extract: Extract) -> bytes:
     headers, text = extract.headers, extract.text
     subject = _TAG.sub(b"", extract.subject) if b"[" in extract.subject else extract.subject
     answers, quotes = bool(_ANSWER.match(subject)), bool(_QUOTE_MARK.search(text, 0, _READ))
     is_reply = (answers and quotes) or b"in-reply-to:" in headers
     subject = _letters(subject)
-    words = _own_words(extract, subject).ljust(_SHINGLE)
-    shingles: NDArray[np.uint64] = np.ndarray(len(words) - _SHINGLE + 1, "<u8", words, strides=1)
-    hashes = (shingles * _MIX).view("<u4")[1::2]
     topic = b"" if is_reply else subject  # a whole thread shares its subject
     relays = _RELAY.findall(headers, headers.find(b"received:"))
     site = _SITE.search(extract.links, 0, 100)
     return b"".join(
         (
-            _body_hash(hashes),
-            _opening_hash(hashes[:_OPENING_SHINGLES]),
+            _min_hashes(_own_words(extract, subject).ljust(_SHINGLE)),
             _digest(topic[:_SUBJECT_LETTERS], 2),
             _digest(topic[-_SUBJECT_LETTERS:], 2),
             _digest(b"%d%d%b" % (answers, quotes, _address(extract) if is_reply else b""), 2),
@@ -98,6 +83,21 @@ def sketch(extract: Extract) -> bytes:
             _digest(site[1].lower() if site else b"", 2),
         )
     )
+
+
+def _min_hashes(words: bytes) -> bytes:
+    """One-permutation MinHash: a byte of the least hash in each range, an empty range borrowing from the next.
+
+    The opening's hashes are put above the body's, so that one sort serves both.
+    """
+    opening = words[: _OPENING_SHINGLES + _SHINGLE - 1]
+    both = opening + words
+    shingles: NDArray[np.uint64] = np.ndarray(len(both) - _SHINGLE + 1, "<u8", both, strides=1)
+    hashes = (shingles * _MIX).view("<u4")[1::2] >> _ONE
+    hashes[: len(opening) - _SHINGLE + 1] += _HALF
+    hashes.sort()
+    least: bytes = (hashes.take(hashes.searchsorted(_RANGE_STARTS), mode="wrap") * _RANGE_FACTORS).tobytes()
+    return least[3::4]
 
 
 def _own_words(extract: Extract, subject: bytes) -> bytes:

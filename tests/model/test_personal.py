@@ -204,8 +204,8 @@ def test_near_copies():
 def test_the_stored_form_does_not_change_by_accident():
     reading = Extract(b"Bulbs", b"news@garden.example", ISSUES[1].encode(), b"list-id: <a.example>", b"example.org/")
     assert sketch(reading).hex() == (
-        "983e4dc282bbcfab017cb01ec7c8042611b04f93e7b11fe321da9ff08fc5c211"
-        "7be12e80ce6bbbe049cdfdc6dc1195654072a63ba63bb8466ad519bf0000a059"
+        "4c1f883bc1dde755923e3eec7588e793887b169e73d8fcf11092b74c478a4dd9"
+        "3d7013c070b59a9532d7ba4f8b3e20f577b2a63ba63bb8466ad519bf0000a059"
     )
 
 

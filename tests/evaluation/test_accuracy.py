@@ -1,0 +1,67 @@
+"""Accuracy on the public corpora must not fall. Replays are deterministic, so the limits can be tight."""
+
+from functools import cache
+from typing import NamedTuple
+
+import pytest
+
+from bayesd.config import Config
+from bayesd.evaluation.corpus import from_index
+from bayesd.evaluation.measures import Results
+from bayesd.evaluation.replay import Plan, replay
+from tests.support.corpora import corpus_dir
+
+
+class Ceilings(NamedTuple):
+    full: float
+    mistakes: float
+    noisy: float
+    """These three are 1-ROCA% under each kind of feedback."""
+    ham_junked: int
+    spam_missed: int
+    reports_ham_junked_percent: float
+    reports_spam_missed_percent: float
+
+
+CEILINGS = {
+    "spamassassin": Ceilings(0.12, 0.12, 0.15, 15, 150, 0.2, 10),
+    "trec07": Ceilings(0.01, 0.03, 0.02, 15, 400, 0.2, 10),
+    "chinese": Ceilings(0.01, 0.01, 0.01, 3, 100, 0.2, 10),
+}
+
+pytestmark = [pytest.mark.parametrize("name", CEILINGS), pytest.mark.timeout(900)]
+
+
+@cache
+def replayed(name, plan):
+    config = Config()
+    return Results.of(replay(from_index(corpus_dir(name), config.limits.message_size), plan, config))
+
+
+def mistakes(results):
+    """For each ham whether it was junked, and for each spam whether it was not."""
+    junked = results.verdicts == "spam"
+    return junked[~results.is_spam], ~junked[results.is_spam]
+
+
+@pytest.mark.parametrize("regime", ["full", "mistakes", "noisy"])
+def test_ranking(name, regime):
+    assert replayed(name, Plan(regime)).roc_error() <= getattr(CEILINGS[name], regime)
+
+
+def test_verdicts(name):
+    results = replayed(name, Plan())
+    junked, missed = mistakes(results)
+    assert junked.sum() <= CEILINGS[name].ham_junked
+    assert missed.sum() <= CEILINGS[name].spam_missed
+    assert (results.part(1000).verdicts == "unsure").mean() < 0.05
+
+
+def test_reports_alone_keep_a_started_site_accurate(name):
+    junked, missed = mistakes(replayed(name, Plan("reports", start=100)))
+    assert 100 * junked.mean() <= CEILINGS[name].reports_ham_junked_percent
+    assert 100 * missed.mean() <= CEILINGS[name].reports_spam_missed_percent
+
+
+def test_twenty_users_teach_almost_as_well_as_the_operator(name):
+    assert replayed(name, Plan(users=20)).roc_error() <= 1.5 * replayed(name, Plan()).roc_error()
