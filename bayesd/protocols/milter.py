@@ -93,7 +93,7 @@ class _MilterConnection(Connection):
                 elif self._keep(len(event.message)):
                     self.begin()
                     self.hold()
-                    self._judging = asyncio.create_task(self._judge(event))
+                    self._judging = self.acceptor.loop.create_task(self._judge(event))
                     return
                 else:
                     self.transport.write(refusal(_FULL))

@@ -5,6 +5,7 @@ we take all that we can, so that a whole message arrives in one read and has one
 the events are the same.
 """
 
+import io
 import struct
 from collections.abc import Sequence
 
@@ -76,7 +77,9 @@ class Session:
         self.in_message = False
         self._sender = self._login = self._refusal = ""
         self._recipients: list[str] = []
-        self._headers, self._body = bytearray(), bytearray()
+        self._message = io.BytesIO()  # which gives up its bytes without a copy
+        self._headers = bytearray()
+        self._header_names: list[str] = []
         self._header_count = 0
 
     @property
@@ -86,7 +89,7 @@ class Session:
     @property
     def size(self) -> int:
         """How much of a message is held."""
-        return len(self._headers) + len(self._body)
+        return len(self._headers) + self._message.tell()
 
     def receive(self, data: bytes) -> None:
         self._buffer += data
@@ -95,7 +98,7 @@ class Session:
         """Keep no more of this message, and refuse it at its end, where the MTA next listens."""
         self._refusal = self._refusal or reply
         self._headers.clear()
-        self._body.clear()
+        self._message = io.BytesIO()
 
     def next_event(self) -> bytes | Mail | Quit | None:
         """Raises InputError if the bytes are not milter's."""
@@ -148,10 +151,9 @@ class Session:
 
     def _step(self, command: int, data: bytearray) -> bytes | Mail | Quit | None:
         if command == _BODY:
-            self._body += data
-            self.in_message = True
+            self._add_body(data)
         elif command == _END:
-            self._body += data
+            self._add_body(data)
             return self._finish()
         elif command == _MAIL:
             self._reset()
@@ -182,23 +184,35 @@ class Session:
         if self._refusal or self.size > self._message_size:
             self.drop(TOO_BIG)
 
-    def _finish(self) -> Mail | bytes:
+    def _add_body(self, data: bytearray) -> None:
+        self.in_message = True
         self._check_size()
-        event = refusal(self._refusal) if self._refusal else self._rebuild()
-        self._reset()
-        return event
+        if self._refusal:
+            return
+        if not self._message.tell():
+            self._write_header()
+        self._message.write(data)
 
-    def _rebuild(self) -> Mail:
-        """The message as SMTP carried it. The MTA folds a header with LF alone, and sends the body with CRLF."""
+    def _write_header(self) -> None:
+        """As SMTP carried it. The MTA folds a header with LF alone, though it sends the body with CRLF."""
         strings = bytes(self._headers).split(b"\0")
         if strings.pop() or len(strings) != 2 * self._header_count:
             raise InputError("a header must be a name and a value, each ended by NUL")
         names = strings[::2]
         colon = b":" if self._steps & _LEADING_SPACE else b": "
         lines = b"\n".join([*map(colon.join, zip(names, strings[1::2], strict=True)), b"", b""])
-        message = lines.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") + self._body
-        plain_names = b" ".join(names).lower().decode(errors="replace").split()
-        return Mail(self._sender, self._recipients, self._login, plain_names, message)
+        self._message.write(lines.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+        self._header_names = b" ".join(names).lower().decode(errors="replace").split()
+        self._headers.clear()
+
+    def _finish(self) -> Mail | bytes:
+        self._check_size()
+        if self._headers:
+            raise InputError("a header came after the body")
+        mail = Mail(self._sender, self._recipients, self._login, self._header_names, self._message.getvalue())
+        event = refusal(self._refusal) if self._refusal else mail
+        self._reset()
+        return event
 
 
 def _address(data: bytearray) -> str:

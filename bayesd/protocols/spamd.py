@@ -41,7 +41,7 @@ class _SpamdConnection(Connection):
             self.begin()
         try:
             request = self._reader.receive(data)
-            if not self.reserve((len(request.message) if request else self._reader.size) - self._reserved):
+            if not self.reserve(self._reader.size - self._reserved):
                 raise Refusal(Status.EX_TEMPFAIL, "too much mail is in progress")
         except Refusal as refusal:
             self._refuse_early(refusal)
@@ -63,7 +63,7 @@ class _SpamdConnection(Connection):
     def _take(self, request: Request) -> None:
         self._reader = None
         self.hold()
-        self._answering = asyncio.create_task(self._answer(request))
+        self._answering = self.acceptor.loop.create_task(self._answer(request))
 
     async def _answer(self, request: Request) -> None:
         try:

@@ -4,6 +4,7 @@ A connection carries one request: a line such as `CHECK SPAMC/1.5`, headers, an 
 after Content-length bytes or else with the connection. However the bytes are split, the request is the same.
 """
 
+import io
 import re
 import zlib
 from enum import IntEnum
@@ -64,12 +65,12 @@ class RequestReader:
         self._expected: int | None = None
         self._received = 0
         self._inflater: zlib._Decompress | None = None
-        self._message = bytearray()
+        self._message = io.BytesIO()  # which gives up its bytes without a copy
 
     @property
     def size(self) -> int:
         """How much of the message is held."""
-        return len(self._message)
+        return self._message.tell()
 
     def receive(self, data: bytes) -> Request | None:
         if self._request is None:
@@ -79,8 +80,8 @@ class RequestReader:
         if self._expected is not None:
             data = data[: self._expected - self._received]
         self._received += len(data)
-        self._message += self._inflate(self._inflater, data) if self._inflater else data
-        if max(self._received, len(self._message)) > self._message_size:
+        self._message.write(self._inflate(self._inflater, data) if self._inflater else data)
+        if max(self._received, self.size) > self._message_size:
             raise TooBig(self._message_size)
         return self.end() if self._received == self._expected else None
 
@@ -92,8 +93,7 @@ class RequestReader:
             raise Refusal(Status.EX_PROTOCOL, f"the message ended after {self._received} of {self._expected} bytes")
         if self._inflater and not self._inflater.eof:
             raise Refusal(Status.EX_DATAERR, "the zlib data is cut short")
-        self._request.message = bytes(self._message)
-        self._message.clear()
+        self._request.message = self._message.getvalue()
         return self._request
 
     def _read_head(self, data: bytes) -> bytes:
@@ -131,7 +131,7 @@ class RequestReader:
     def _inflate(self, inflater: "zlib._Decompress", data: bytes) -> bytes:
         """At most one byte past the limit, however far the data would expand."""
         try:
-            return b"" if inflater.eof else inflater.decompress(data, self._message_size - len(self._message) + 1)
+            return b"" if inflater.eof else inflater.decompress(data, self._message_size - self.size + 1)
         except zlib.error:
             raise Refusal(Status.EX_DATAERR, "the message is not zlib data") from None
 

@@ -119,6 +119,7 @@ def test_recipients_past_the_limit_are_not_kept():
         (offer(actions=1), "add and change headers"),
         (offer() + b"\0\0\0\0B", "a frame of 0 bytes"),
         (offer() + struct.pack(">I", MAX_FRAME + 1) + b"B", "is not within"),
+        (offer() + frame(b"B") + frame(b"L", b"a\0b\0") + frame(b"E"), "after the body"),
         (offer() + frame(b"%"), "unknown command 0x25"),
         (offer() + frame(b"R", b"<inbox@example.com>"), "ended by NUL"),
         (offer() + frame(b"L", b"Subject\0") + frame(b"E"), "a name and a value"),
