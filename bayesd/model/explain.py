@@ -12,6 +12,8 @@ from bayesd.mail.extract import Extract
 from bayesd.model.features import Features, Span, locate
 from bayesd.model.model import Model
 
+OPERATORS_LABEL = "the operator's label on this very message"
+
 # Scripts that are written without spaces (Thai, kana, Han) are cut into short phrases.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(
@@ -41,6 +43,8 @@ def gather(model: Model, extract: Extract, features: Features) -> tuple[list[Evi
     named: list[tuple[str, float]] = []
     if model.settings.scorer == "linear":
         keys, weights = features.keys, model.weigh(features).astype(np.float64)
+        unknown = model.score(features._replace(fingerprint=0))
+        named.append((OPERATORS_LABEL, model.score(features).log_odds - unknown.log_odds))
     else:
         keys, (weights, named) = features.words, model.classic.weigh(features)
     rows = {key: row for row, key in enumerate(keys.tolist())}
@@ -50,7 +54,7 @@ def gather(model: Model, extract: Extract, features: Features) -> tuple[list[Evi
         if span.key in rows:
             places[span.field].append(span)
             occurrences[rows[span.key]] += 1
-    counts = np.array(model.table.counts(keys)).T.round().astype(int)
+    counts = np.ceil(model.counts(features)[features.keys.searchsorted(keys)]).astype(int)
     known = _Known(rows, weights / np.maximum(occurrences, 1), counts, np.isin(keys, features.words))
     evidence = [each for field, spans in places.items() for each in _in_field(field, extract, spans, known)]
     evidence.sort(key=lambda each: -abs(each.weight))

@@ -51,6 +51,12 @@ class Model:
         """Each key's part of the linear score's log-odds. They add up to it unless a correction overrules them."""
         return self._calibration.slope * linear.weigh(self._linear.read(features))
 
+    def counts(self, features: Features) -> Floats:
+        """For each key, the spams and hams that held it. Words are counted in full, the rest as they were news."""
+        counts = linear.counts(self._linear.read(features))
+        counts[len(counts) - len(features.words) :].T[:] = self.table.counts(features.words)
+        return counts
+
     def learn(self, features: Features, label: Label, user: str) -> None:
         reading, sign, lessons = self._linear.read(features), _SIGNS[label], self._calibration.lessons
         margin = reading.final_margin
