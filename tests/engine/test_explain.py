@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from bayesd.engine.explain import MAX_EVIDENCE, PERSONAL, explain
 from bayesd.engine.samples import read_sample
 from bayesd.mail.extract import extract
+from bayesd.model.explain import OPERATORS_LABEL
 from bayesd.verdict import OPERATOR
-from tests.support.mail import message, open_engine, samples
+from tests.support.mail import message, open_engine, samples, train
 
 SPAM = [
     message("Offer", f"Réductions: jackpot 发票优惠 now https://win.example/{n}", headers="X-Mailer: Blast\n")
@@ -41,15 +42,16 @@ def checked(engine, raw, user=OPERATOR):
 
 def test_evidence_is_whole_words_and_fields_with_their_counts(engine):
     raw = message(
-        "Hello", "发票优惠 Réductions agenda jackpot, jackpot https://win.example/3", headers="X-Mailer: Blast\n"
+        "Hello", "发票优惠 Réductions agenda jackpot jackpot https://win.example/3", headers="X-Mailer: Blast\n"
     )
     evidence = checked(engine, raw).evidence
     words = {each.text: each for each in evidence if each.field == "text"}
     assert (words["jackpot"].spam, words["jackpot"].ham) == (20, 0)
     assert (words["agenda"].spam, words["agenda"].ham) == (0, 30)
-    assert words["agenda"].weight < 0 < min(words[text].weight for text in ("jackpot", "发票优惠", "Réductions"))
+    assert words["agenda"].weight < 0 < words["jackpot"].weight
+    assert {(words[text].spam, words[text].ham) for text in ("发票优惠", "Réductions")} == {(20, 0)}
     assert sum(each.text == "jackpot" for each in evidence) == 1
-    assert any("win.example/3" in each.text and each.weight > 0 for each in evidence)
+    assert any("win.example/3" in each.text and each.weight > 0 and each.spam > each.ham for each in evidence)
 
 
 @pytest.mark.parametrize("engine", ["linear"], indirect=True)
@@ -63,6 +65,15 @@ def test_the_prior_is_the_same_for_every_message_so_it_hides_no_evidence(engine)
     assert priors == pytest.approx([priors[0]] * len(priors), abs=0.01)
     if engine.config.scoring.scorer == "naive-bayes":
         assert priors[0] == pytest.approx(math.log(20 / 30))
+
+
+def test_the_operators_correction_is_a_named_part(tmp_path):
+    train(tmp_path)
+    raw = samples("ham", 1, seed=9)[0]
+    with closing(open_engine(tmp_path)) as engine:
+        engine.learn([(read_sample(raw), "spam")], OPERATOR, "cli")
+        explanation = checked(engine, raw)
+    assert explanation.score.verdict == "spam" and dict(explanation.rest)[OPERATORS_LABEL] > 0
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
