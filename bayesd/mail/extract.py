@@ -93,7 +93,7 @@ def _shown_parts(parts: list[Part]) -> list[Part]:
     ]
     shown = rich + plain
     if len(shown) > MAX_TEXT_PARTS:  # a run of tiny parts must not hide the real one
-        shown = [part for part in shown if part.size > 100] or shown
+        shown[1:] = sorted(shown[1:], key=lambda part: -len(part.body(MAX_LINE)))
     return shown[:MAX_TEXT_PARTS]
 
 
@@ -119,7 +119,7 @@ def _share(texts: list[bytes]) -> bytes:
     """The texts joined, each leaving the later ones their share, so that a long harmless part hides no other."""
     if len(texts) == 1:
         return texts[0]
-    room, kept = MAX_TEXT, []
+    room, kept = MAX_TEXT - len(texts), []
     for index, text in enumerate(texts):
         reserved = sum(min(len(later), MAX_TEXT // len(texts)) for later in texts[index + 1 :])
         kept.append(text[: room - reserved])

@@ -19,6 +19,7 @@ MAX_PARTS = 1000
 MAX_DEPTH = 32
 MAX_SCANNED_BYTES = 200 * 1024 * 1024
 """Each level of nesting searches its content for boundaries once; this bounds the sum."""
+_MAX_HEADER_SEARCH = 16 * 1024 * 1024
 
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,64}(?:>?From (?! *:)[^\n]{0,1000}\n)?")
 _FIELD_START = re.compile(rb"[!-9;-~]{1,200}[ \t]{0,8}:")
@@ -27,7 +28,7 @@ _MEDIA_TYPE = re.compile(rb"\s*([\w.+-]{1,80}/[\w.+-]{1,120})")
 _PARAMETER = re.compile(rb"""[;\s]([\w-]+)(\*\d*\*?)? *= *(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))""")
 _QUOTED_PAIR = re.compile(rb"\\(.)")
 _DELIMITER_END = re.compile(rb"(--)?[ \t]{0,200}\r?(?:\n|\Z)")
-_ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})[^?\s]{0,20}\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?")
+_ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})[^?\s]{0,20}\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?[^?\s]+\?[bBqQ]\?))?")
 _NOT_BASE64 = bytes(byte for byte in range(256) if not (bytes([byte]).isalnum() or byte in b"+/"))
 
 
@@ -203,6 +204,7 @@ def _split_headers(raw: bytes, start: int, end: int) -> tuple[bytes, int]:
     if not _FIELD_START.match(raw, start, end):
         line_end = 2 if raw.startswith(b"\r\n", start, end) else int(raw.startswith(b"\n", start, end))
         return b"", start + line_end
+    end = min(end, start + _MAX_HEADER_SEARCH)
     blank = _BLANK_LINE.search(raw, start, end)
     headers_end, body_start = blank.span() if blank else (end, end)
     return _with_lf(raw[start : min(headers_end, start + 2 * MAX_HEADER_BYTES)])[:MAX_HEADER_BYTES], body_start
