@@ -1,9 +1,12 @@
 """Scoring and teaching over HTTP. openapi.json describes every route."""
 
+import asyncio
+import time
+
 import msgspec
 from aiohttp import web
 
-from bayesd.engine.explain import explain
+from bayesd.engine.explain import Explanation, explain
 from bayesd.engine.status import status
 from bayesd.mail.extract import Extract
 from bayesd.mail.folders import judge_move
@@ -14,6 +17,8 @@ from bayesd.web.access import has_token
 from bayesd.web.parameters import from_request
 from bayesd.web.questions import About, Question, Text
 from bayesd.web.replies import describe_score, reply
+
+_REST_AFTER_EXPLAINING = 3  # times as long as it took
 
 
 class Report(About, kw_only=True):
@@ -29,6 +34,7 @@ class Api:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._engine = service.engine
+        self._explaining = asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -49,7 +55,7 @@ class Api:
 
     async def explain(self, request: web.Request) -> web.Response:
         reading, user = await self._read_question(request)
-        explanation = explain(self._engine, reading, user)
+        explanation = await self._explain_in_turn(reading, user)
         fields = msgspec.structs.asdict(reading).items()
         return reply(
             {
@@ -77,6 +83,16 @@ class Api:
     async def _read_question(self, request: web.Request) -> tuple[Extract, str]:
         question = await from_request(request, Question, self._service)
         return await question.read(self._service), self._engine.users.name(question.user)
+
+    async def _explain_in_turn(self, reading: Extract, user: str) -> Explanation:
+        """It needs the model, and so the loop, for as long as dozens of scans. A rest leaves mail its turn."""
+        await self._explaining.acquire()
+        started = time.thread_time()
+        try:
+            return explain(self._engine, reading, user)
+        finally:
+            rest = _REST_AFTER_EXPLAINING * (time.thread_time() - started)
+            asyncio.get_running_loop().call_later(rest, self._explaining.release)
 
     async def _teach(self, label: Label | None, about: About, route: Route) -> web.Response:
         taught = await self._service.teach(label, about.user, route, about.message, about.id)

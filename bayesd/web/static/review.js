@@ -4,6 +4,7 @@ import { highlighted } from "./evidence.js";
 import { pagedList, receiptRow } from "./list.js";
 import { labelButtons, labelKeys, takeBack, teach } from "./teach.js";
 
+const PASSING_MS = 60; // a row that is only passed over is not worth explaining
 const KEYS = { "j k": "move", s: "spam", h: "ham", u: "undo", o: "open" };
 
 export async function reviewPage({ signal }) {
@@ -36,6 +37,8 @@ export async function reviewPage({ signal }) {
     row.scrollIntoView({ block: "nearest" });
     const { id } = receipts.get(row);
     preview.ariaBusy = "true";
+    await new Promise((resolve) => setTimeout(resolve, PASSING_MS));
+    if (row !== current) return;
     const explanation = await post("explain", { id }, signal);
     if (row !== current) return;
     preview.ariaBusy = null;
