@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bayesd.mail.extract import Extract
 from bayesd.model.lookalikes import fold
 
-VERSION = 3
+VERSION = 4
 Keys = NDArray[np.uint32]
 
 
@@ -28,33 +28,33 @@ class View(NamedTuple):
 
 
 VIEWS = (
-    View("opening grams", 0.45),
-    View("text grams", 0.7, is_whole_text=True),
-    View("text shapes", 0.8, is_whole_text=True),
-    View("headline words", 0.85),
-    View("opening words", 0.55),
+    View("opening grams", 0.55),
+    View("text shapes", 0.75, is_whole_text=True),
+    View("headline words", 0.87),
+    View("opening words", 0.52),
     View("markup words", 0.3),
-    View("header pairs", 1.05),
-    View("header words", 0.95),
-    View("text words", 0.6, is_whole_text=True),
+    View("header pairs", 1.18),
+    View("header words", 0.97),
+    View("text words", 0.8, is_whole_text=True),
 )
 
 _FIELDS = ("sender", "subject", "text", "headers", "markup", "links")
 _MAX_BYTES = 8192
 _GRAM = 4
-_GRAM_BYTES = 2000
-_OPENING_BYTES = 300
+_SHAPE_BYTES = 2000
+_OPENING_BYTES = 250
+_MARKUP_BYTES = 400
+_LINK_BYTES = 200
 
-_HASH_BITS = 26
+_HASH_BITS = 28
 _HASH = np.array((1 << _HASH_BITS) - 1, np.uint32)
 _MIX = np.array(0x9E3779B1, np.uint32)
 _HALF_WORD = np.array(16, np.uint32)
-# Neighbouring grams say much the same, so the half whose hash has this bit is sorted to the end and cut off.
-_DROPPED = np.array(1 << 31, np.uint32)
 _VIEW_STARTS = np.arange(len(VIEWS) + 1, dtype=np.uint32) << _HASH_BITS
 _TAGS = _VIEW_STARTS[:-1] | (np.arange(len(VIEWS), dtype=np.uint32) * _MIX & _HASH)  # salted, so views share no slots
 
 _LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"$'-" else 0 for byte in range(256)).lower()
+# A shape keeps case, digits, punctuation and layout. Other scripts keep their bytes, which serves those without spaces.
 _SHAPES = bytes.maketrans((string.digits + string.ascii_letters).encode(), b"0" * 10 + b"a" * 26 + b"A" * 26)
 _BASE = 0x2C9277B5
 _POWERS = np.full(_MAX_BYTES, _BASE, np.uint32).cumprod(dtype=np.uint32)
@@ -101,7 +101,7 @@ def locate(extract: Extract) -> list[Span]:
     keys, spans = tokens.keys(), []
     for name, field, offset in zip(_FIELDS, tokens.fields, tokens.offsets, strict=False):
         unfolded = _unfolded_offsets(field, getattr(extract, name))
-        here = (keys < _DROPPED) & (starts >= offset) & (starts <= offset + len(field))
+        here = (starts >= offset) & (starts <= offset + len(field))
         places = (unfolded.take(edges[here] - offset, mode="clip").tolist() for edges in (starts, ends))
         spans += [Span(key, name, start, end) for key, start, end in zip(keys[here].tolist(), *places, strict=True)]
     return spans
@@ -110,7 +110,6 @@ def locate(extract: Extract) -> list[Span]:
 def _features(extract: Extract) -> Features:
     keys = _Tokens(extract).keys()
     keys.sort()
-    keys = keys[: keys.searchsorted(_DROPPED)]
     is_first = np.empty(len(keys), np.bool_)
     is_first[:1] = True
     np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
@@ -134,7 +133,7 @@ class _Tokens:
 
     def __init__(self, extract: Extract) -> None:
         readable = fold(extract.sender), fold(extract.subject), fold(extract.text)
-        self.fields = (*readable, extract.headers, extract.markup[:600], extract.links[:200])
+        self.fields = (*readable, extract.headers, extract.markup[:_MARKUP_BYTES], extract.links[:_LINK_BYTES])
         self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=1))
         self.buffer = b"\n%b\n" % b"\n".join(self.fields)[: _MAX_BYTES - 2]
         self.letters = np.frombuffer(self.buffer.translate(_LETTERS), np.uint8)
@@ -152,9 +151,7 @@ class _Tokens:
         keys: Keys = np.concatenate(views)
         keys *= _MIX
         keys ^= keys >> _HALF_WORD
-        sampled = len(views[0]) + len(views[1])
-        keys[:sampled] &= _DROPPED | _HASH
-        keys[sampled:] &= _HASH
+        keys &= _HASH
         keys ^= _TAGS.repeat([len(view) for view in views])
         return keys
 
@@ -163,13 +160,12 @@ class _Tokens:
     ) -> list[NDArray[Any]]:
         """The run that each of VIEWS takes from arrays with an item for each offset, word or pair of words."""
         _, subject, text, headers, markup = self.offsets[:5]
-        gram_end = max(subject, min(headers - _GRAM, subject + _GRAM_BYTES))
+        gram_end = max(headers - _GRAM, 0)
         marks = (subject - 1, text - 1, min(subject + _OPENING_BYTES, headers - 1), headers - 1, markup - 1)
         in_subject, in_text, after_opening, in_headers, in_markup = self.edges[::2].searchsorted(marks).tolist()
         return [
             grams[subject : min(gram_end, subject + _OPENING_BYTES)],
-            grams[subject:gram_end],
-            shapes[subject:gram_end],
+            shapes[subject : min(gram_end, subject + _SHAPE_BYTES)],
             words[:in_text],
             words[in_subject:after_opening],
             words[in_markup:],

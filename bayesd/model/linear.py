@@ -13,31 +13,33 @@ from numpy.typing import NDArray
 from bayesd.model.features import VIEWS, Features
 from bayesd.model.table import Floats, slots_of
 
-VERSION = 3
+VERSION = 4
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, before its view is scaled to a fixed length."""
-LENGTH_FLOOR = 18.0
+LENGTH_FLOOR = 25.0
 """Added to a view's squared length, so that a view with little to say stays short."""
-SMOOTHING = 0.1
-VOTE_WEIGHT, VOTE_FLOOR = 0.5, 0.5
+SMOOTHING = 0.05
+VOTE_WEIGHT, VOTE_FLOOR = 0.65, 0.5
 """The margin includes the features' vote: the sum of their log-odds over the sum of their sizes."""
 SUSPECT_OPENING = 0.2
 """From this margin of the other views on, the whole text cannot lower the score: spam appends innocent text."""
+OPENING_GAIN = 1.15
+"""Makes up for the views that are then left out."""
 
 SPAM_AIM, HAM_AIM = 0.94, 1.06
-RATE, STIFFNESS, MAX_LOSS = 0.85, 0.4, 1.6
-SOLO_SHARE, SOLO_AIM = 0.4, 0.4
+RATE, STIFFNESS, MAX_LOSS = 0.7, 0.4, 1.6
+SOLO_SHARE, SOLO_AIM = 0.5, 0.6
 """Part of each step goes to making every view right alone, so that one view that settles most mail starves no other."""
 KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.72, 5.0, 0.05
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
-DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.56, 5.5, 0.0
+DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.5, 5.5, 0.05
 """A label that contradicts a margin of this size may be a slip of the hand, and gets half a step."""
 NOVICE_LESSONS = 5.0
 """A model with about this few lessons of a class doubts nobody."""
 FADE, FADE_LOAD = 0.5, 4.0
 """Every slot is multiplied by FADE, in turn, in the time that FADE_LOAD counts a slot are written."""
-ONE_SIDED_AIM, ONE_SIDED_BRAKE, ONE_SIDED_ALLOWANCE = 0.15, 1.0, 0.4
+ONE_SIDED_AIM, ONE_SIDED_ALLOWANCE = 0.3, 0.4
 """While only spam is reported, nothing holds ham in place: steps to spam get shorter, and junked ham is believed."""
 
 _WEIGHT, _ODDS, _SPAM, _HAM = range(4)
@@ -105,7 +107,7 @@ class Linear:
                 views.append((index, size, scale, part, square_sum))
         vote_scale, opening_scale = VOTE_WEIGHT / (votes + VOTE_FLOOR), VOTE_WEIGHT / (opening_votes + VOTE_FLOOR)
         margin += vote_scale * vote
-        opening_margin += opening_scale * opening_vote
+        opening_margin = OPENING_GAIN * (opening_margin + opening_scale * opening_vote)
         return Reading(margin, vote_scale, opening_margin, opening_scale, slots, rows, values, views)
 
     def learn(self, reading: Reading, sign: int, trust: float, lessons: float, one_sidedness: float) -> float:
@@ -119,11 +121,11 @@ class Linear:
             return 0.0
         allowance = DOUBT_MARGIN + NOVICE_LESSONS / (NOVICE_LESSONS + lessons)
         if sign > 0:
-            aim, rate = SPAM_AIM - ONE_SIDED_AIM * one_sidedness, RATE / (1 + ONE_SIDED_BRAKE * one_sidedness)
+            aim = SPAM_AIM - ONE_SIDED_AIM * one_sidedness
         else:
-            aim, rate, allowance = HAM_AIM, RATE, allowance + ONE_SIDED_ALLOWANCE * one_sidedness
+            aim, allowance = HAM_AIM, allowance + ONE_SIDED_ALLOWANCE * one_sidedness
         belief = max(sigmoid(DOUBT_SLOPE * (agreement + allowance)), MIN_BELIEF)
-        steps = _steps(reading, sign, aim - agreement, rate * trust * belief)
+        steps = _steps(reading, sign, aim - agreement, RATE * trust * belief)
         rows = reading.rows
         rows[:, _WEIGHT] += reading.values * _for_each_key(steps, reading)
         rows[:, _SPAM if sign > 0 else _HAM] += news
@@ -156,9 +158,11 @@ class Linear:
 
 def weigh(reading: Reading) -> Floats:
     """Each key's part of the final margin."""
-    is_diluted, rows = reading.is_diluted, reading.rows
-    scales = [0.0 if is_diluted and VIEWS[index].is_whole_text else scale for index, _, scale, _, _ in reading.views]
-    vote_scale = reading.opening_vote_scale if is_diluted else reading.vote_scale
+    rows, vote_scale = reading.rows, reading.vote_scale
+    scales = [scale for _, _, scale, _, _ in reading.views]
+    if reading.is_diluted:
+        vote_scale = reading.opening_vote_scale
+        scales = [0 if VIEWS[index].is_whole_text else OPENING_GAIN * scale for index, _, scale, _, _ in reading.views]
     return _for_each_key(scales, reading) * (reading.values * rows[:, _WEIGHT] + vote_scale * rows[:, _ODDS])
 
 

@@ -1,4 +1,4 @@
-"""Messages that are merely odd, each built to make a careless reader slow or blind. All show the words `cheap pills`."""
+"""Messages that are merely odd, each built to make a careless reader slow or blind. All show the same pitch."""
 
 import base64
 
