@@ -12,11 +12,12 @@ from bayesd.mail.mime import Part, decode_words, read_message
 MAX_TEXT = 3000
 MAX_LINE = 300
 MAX_LINKS = 600
-MAX_MARKUP = 1200
+MAX_MARKUP = 1000
 MAX_READ = 256 * 1024
 """How much of one text part is read."""
 MAX_TEXT_PARTS = 4
 
+_LINK_WINDOW = 16 * 1024
 _LINK = re.compile(rb"""://([^\s"'<>]{1,80})""")
 # Controls, soft hyphens, zero-width and direction marks, variation selectors, fillers and tag characters
 _INVISIBLE = re.compile(
@@ -44,6 +45,7 @@ class Extract(msgspec.Struct, array_like=True):
     size: int = 0
     """How many bytes of text and HTML were read."""
     link_count: int = 0
+    """In the first 16 KB of each part that is shown."""
     recipient_count: int = 0
 
 
@@ -61,7 +63,7 @@ def extract(raw: bytes) -> Extract:
         if is_html:
             source = shown_source(source)
             markup.append(opening_tags(source, MAX_MARKUP))
-        links += _LINK.findall(source)
+        links += _LINK.findall(source, 0, _LINK_WINDOW)
         texts.append(_visible(without_tags(source) if is_html else source, is_html))
     return Extract(
         subject=_line(message.field(b"subject")),

@@ -26,7 +26,7 @@ _HIDING_STYLES = (
 )
 # Each pattern opens with a literal, which the regex engine finds many times faster than a set of alternatives.
 _MARKS = (
-    re.compile(rb":(?= *+[-#0-2fhnrtw.])(?:%b)" % b"|".join(_HIDING_STYLES)),
+    re.compile(rb":(?= *+(?:[-.0fhntw]|[12]p|#f|rgb))(?:%b)" % b"|".join(_HIDING_STYLES)),
     re.compile(rb"=(?<=\scolor=)(?P<color>%b)" % _WHITE),
     re.compile(rb"hidden(?<=\shidden)[ =>]"),
 )

@@ -14,9 +14,11 @@ _UNSEEN = re.compile(
     rb"<(?=[!sStT])(?:!--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?)"
     rb"|(?i:(style|script|title)(?=[\s>])((?:[^<]++|<(?!/\1))*+)[^>]*+>?))"
 )
-# Any other tag is inline, and must not split a word: V<b>ia</b>gra.
+# Any other tag is inline, and must not split a word: V<b>ia</b>gra. One match takes the tags that follow as well, which
+# is cheaper than a match for each.
 _BREAK = re.compile(
     rb"</?+(?i:br|p|div|t[dhr]|table|li|h[1-6r]|img|center|blockquote|option|d[dt]|pre)(?=[\s/>])[^>]*+>?"
+    rb"(?:\s*+<[a-zA-Z/][^>]*+>?)*+"
 )
 _TAG = re.compile(rb"<[a-zA-Z/!?][^>]*+>?")
 _REFERENCE = re.compile(rb"&#?\w{1,32};?")

@@ -37,7 +37,7 @@ DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.5, 5.5, 0.05
 """A label that contradicts a margin of this size may be a slip of the hand, and gets half a step."""
 NOVICE_LESSONS = 5.0
 """A model with about this few lessons of a class doubts nobody."""
-FADE, FADE_LOAD = 0.5, 4.0
+FADE, FADE_LOAD = 0.5, 12.0
 """Every slot is multiplied by FADE, in turn, in the time that FADE_LOAD counts a slot are written."""
 ONE_SIDED_AIM, ONE_SIDED_ALLOWANCE = 0.3, 0.4
 """While only spam is reported, nothing holds ham in place: steps to spam get shorter, and junked ham is believed."""
