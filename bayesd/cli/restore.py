@@ -16,7 +16,7 @@ from bayesd.cli.store import finish_teaching, open_engine
 from bayesd.config import Config
 from bayesd.errors import InputError, StoreError
 from bayesd.store.archive import import_lines
-from bayesd.store.environment import LEDGER_FILE
+from bayesd.store.environment import LEDGER_FILE, remove_checkpoints
 from bayesd.store.files import hand_over, move_durably
 from bayesd.store.ledger import Ledger
 from bayesd.store.presence import claim
@@ -41,8 +41,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
         shutil.rmtree(staging, ignore_errors=True)
         try:
             _fill(staging, args.file)
-            for stale in [*folder.glob("checkpoint*.mdb"), *folder.glob(f"{LEDGER_FILE}-lock")]:
-                stale.unlink()
+            remove_checkpoints(folder)
+            (folder / f"{LEDGER_FILE}-lock").unlink(missing_ok=True)
             hand_over(staging / LEDGER_FILE, folder)
             move_durably(staging / LEDGER_FILE, folder / LEDGER_FILE)
         finally:

@@ -7,6 +7,8 @@ import hashlib
 
 from bayesd.mail.mime import read_message
 
+IDENTITY_SIZE = 16
+
 _FIELDS = (b"from", b"to", b"subject", b"date", b"message-id")
 _EDGE = 32 * 1024  # so much of each end of a body counts, so that a large attachment costs nothing
 
@@ -21,4 +23,4 @@ def identity(raw: bytes) -> bytes:
     body = b"From ".join([piece.rstrip(b">") for piece in body.split(b">From ")])
     if len(body) > 2 * _EDGE:
         body = body[:_EDGE] + body[-_EDGE:]
-    return hashlib.sha256(fields + b"\n" + body).digest()[:16]
+    return hashlib.sha256(fields + b"\n" + body).digest()[:IDENTITY_SIZE]

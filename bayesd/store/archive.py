@@ -3,11 +3,27 @@
 from collections.abc import Iterable, Iterator
 
 import msgspec
+import zstandard
 
 from bayesd.errors import InputError
 from bayesd.mail.extract import Extract
+from bayesd.mail.identity import IDENTITY_SIZE
+from bayesd.model.personal import SKETCH_SIZE
 from bayesd.store.environment import FORMAT
-from bayesd.store.records import AnyRecord, Erasure, Fold, Lesson, Route, Teaching, Undo, pack_extract, unpack_extract
+from bayesd.store.records import (
+    STAMP_SIZE,
+    USER_DIGEST_SIZE,
+    AnyRecord,
+    Erasure,
+    Fold,
+    Lesson,
+    Route,
+    Teaching,
+    Undo,
+    pack_extract,
+    unpack_extract,
+    zstd,
+)
 from bayesd.store.snapshot import Snapshot
 from bayesd.verdict import Label
 
@@ -69,11 +85,35 @@ def import_lines(lines: Iterable[bytes]) -> Iterator[AnyRecord]:
                 raise ValueError(f"there should be {line.records} records, and there are {count}")
             if isinstance(line, _Lesson | _Notice):
                 count += 1
-                yield line.record if isinstance(line, _Notice) else _teaching(line)
-        except (ValueError, TypeError) as error:
+                yield _checked(line.record if isinstance(line, _Notice) else _teaching(line))
+        except (ValueError, TypeError, OverflowError, zstandard.ZstdError) as error:
             raise InputError(f"line {number} is not part of a bayesd backup: {error}") from None
     if not closed:
         raise InputError("it is cut short: the closing line is missing")
+
+
+def _checked(record: AnyRecord) -> AnyRecord:
+    """Keys and users' memories are made by joining these fields, so a wrong size would spoil other records too."""
+    _check_size("a stamp", STAMP_SIZE, record.stamp)
+    if isinstance(record, Teaching):
+        _check_size("the identity", IDENTITY_SIZE, record.lesson.identity)
+        if record.lesson.user and record.lesson.label:
+            _check_size("the sketch", SKETCH_SIZE, record.lesson.sketch)
+        msgspec.msgpack.encode(record.lesson)  # checks that its numbers can be stored
+    elif isinstance(record, Undo):
+        _check_size("a stamp", STAMP_SIZE, *record.lessons)
+    elif isinstance(record, Erasure):
+        _check_size("the user's digest", USER_DIGEST_SIZE, record.user_digest)
+    else:
+        _check_size("a stamp", STAMP_SIZE, *record.through.values())
+        for packed in record.packed_arrays.values():
+            zstd.decompress(packed)  # checks its sum
+    return record
+
+
+def _check_size(name: str, size: int, *values: bytes) -> None:
+    if any(len(value) != size for value in values):
+        raise ValueError(f"{name} should have {size} bytes")
 
 
 def _encode(line: _Line) -> bytes:

@@ -41,6 +41,8 @@ def open_environment(
     try:
         if create:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                remove_checkpoints(folder)
             create_private(path)
         elif not path.exists():
             raise StoreError(
@@ -65,6 +67,12 @@ def open_environment(
             raise
     except (OSError, lmdb.Error) as error:
         raise StoreError(f"cannot open the store in {folder}: {error}") from None
+
+
+def remove_checkpoints(folder: Path) -> None:
+    """Before another ledger comes: their positions would be taken for positions in it."""
+    for checkpoint in folder.glob("checkpoint*.mdb"):
+        checkpoint.unlink(missing_ok=True)
 
 
 def _map_size() -> int:
