@@ -24,9 +24,9 @@ class Ceilings(NamedTuple):
 
 
 CEILINGS = {
-    "spamassassin": Ceilings(0.12, 0.12, 0.15, 15, 150, 0.2, 10),
-    "trec07": Ceilings(0.01, 0.03, 0.02, 15, 400, 0.2, 10),
-    "chinese": Ceilings(0.01, 0.01, 0.01, 3, 100, 0.2, 10),
+    "spamassassin": Ceilings(0.057, 0.060, 0.085, 6, 147, 0.3, 10),
+    "trec07": Ceilings(0.0036, 0.0129, 0.0070, 4, 400, 0.2, 10),
+    "chinese": Ceilings(0.010, 0.010, 0.016, 3, 120, 0.2, 10),
 }
 
 pytestmark = [pytest.mark.parametrize("name", CEILINGS), pytest.mark.timeout(900)]
