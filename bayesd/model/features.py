@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bayesd.mail.extract import Extract
 from bayesd.model.lookalikes import fold
 
-VERSION = 4
+VERSION = 5
 Keys = NDArray[np.uint32]
 
 
@@ -24,25 +24,26 @@ class View(NamedTuple):
     name: str
     weight: float
     is_whole_text: bool = False
-    """Such a view is diluted by whatever a sender appends."""
+    """Such a view is diluted by whatever a sender appends. These views come last."""
 
 
 VIEWS = (
     View("opening grams", 0.55),
-    View("text shapes", 0.75, is_whole_text=True),
     View("headline words", 0.87),
     View("opening words", 0.52),
     View("markup words", 0.3),
     View("header pairs", 1.18),
     View("header words", 0.97),
     View("text words", 0.8, is_whole_text=True),
+    View("text shapes", 0.75, is_whole_text=True),
 )
+_HEADER_WORDS = [view.name for view in VIEWS].index("header words")
 
 _FIELDS = ("sender", "subject", "text", "headers", "markup", "links")
 _MAX_BYTES = 8192
 _GRAM = 4
 _SHAPE_BYTES = 2000
-_OPENING_BYTES = 250
+_OPENING_BYTES = 200
 _MARKUP_BYTES = 400
 _LINK_BYTES = 200
 
@@ -74,8 +75,8 @@ class Features(NamedTuple):
 
     @property
     def words(self) -> Keys:
-        """The keys of the last two views, whole words, which the classic scorers use."""
-        return self.keys[self.bounds[-3] :]
+        """The keys of the header words and the text words, which the classic scorers use."""
+        return self.keys[self.bounds[_HEADER_WORDS] : self.bounds[_HEADER_WORDS + 2]]
 
 
 class Span(NamedTuple):
@@ -165,13 +166,13 @@ class _Tokens:
         in_subject, in_text, after_opening, in_headers, in_markup = self.edges[::2].searchsorted(marks).tolist()
         return [
             grams[subject : min(gram_end, subject + _OPENING_BYTES)],
-            shapes[subject : min(gram_end, subject + _SHAPE_BYTES)],
             words[:in_text],
             words[in_subject:after_opening],
             words[in_markup:],
             pairs[in_headers : max(in_markup - 1, 0)],
             words[in_headers:in_markup],
             words[in_subject:in_headers],
+            shapes[subject : min(gram_end, subject + _SHAPE_BYTES)],
         ]
 
 

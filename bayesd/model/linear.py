@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bayesd.model.features import VIEWS, Features
 from bayesd.model.table import Floats, slots_of
 
-VERSION = 4
+VERSION = 5
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, before its view is scaled to a fixed length."""
@@ -24,8 +24,8 @@ VOTE_WEIGHT, VOTE_FLOOR = 0.65, 0.5
 """The margin includes the features' vote: the sum of their log-odds over the sum of their sizes."""
 SUSPECT_OPENING = 0.2
 """From this margin of the other views on, the whole text cannot lower the score: spam appends innocent text."""
-OPENING_GAIN = 1.15
-"""Makes up for the views that are then left out."""
+GAIN_FLOOR = 0.1
+"""The other views are then scaled up to the length of all; this is added to both squared lengths."""
 
 SPAM_AIM, HAM_AIM = 0.94, 1.06
 RATE, STIFFNESS, MAX_LOSS = 0.7, 0.4, 1.6
@@ -39,9 +39,12 @@ NOVICE_LESSONS = 5.0
 """A model with about this few lessons of a class doubts nobody."""
 FADE, FADE_LOAD = 0.5, 12.0
 """Every slot is multiplied by FADE, in turn, in the time that FADE_LOAD counts a slot are written."""
+KEYS_PER_LESSON = 700
+"""About; it gives the count that a slot holds by chance."""
 ONE_SIDED_AIM, ONE_SIDED_ALLOWANCE = 0.3, 0.4
 """While only spam is reported, nothing holds ham in place: steps to spam get shorter, and junked ham is believed."""
 
+_Views = list[tuple[int, int, float, float, float]]
 _WEIGHT, _ODDS, _SPAM, _HAM = range(4)
 _VIEW_SHARES = tuple(view.weight**2 / sum(each.weight**2 for each in VIEWS) for view in VIEWS)
 _BASE_VALUE = np.array(BASE_VALUE, np.float32)
@@ -50,24 +53,17 @@ _BASE_VALUE = np.array(BASE_VALUE, np.float32)
 class Reading(NamedTuple):
     """What the learner makes of one message."""
 
-    margin: float
-    vote_scale: float
-    opening_margin: float
-    opening_vote_scale: float
-    """The same two without the views of the whole text."""
     slots: NDArray[np.intp]
     rows: Floats
     values: Floats
-    views: list[tuple[int, int, float, float, float]]
-    """For each view that has features: its index, their number, its scale, its margin and its values' squares."""
-
-    @property
-    def is_diluted(self) -> bool:
-        return self.opening_margin > max(self.margin, SUSPECT_OPENING)
-
-    @property
-    def final_margin(self) -> float:
-        return self.opening_margin if self.is_diluted else self.margin
+    views: _Views
+    """For each view that has features: its index, their number, its scale, its margin and its squared length."""
+    margin: float
+    vote_scale: float
+    final_margin: float
+    """The margin, unless the views of the whole text were left out."""
+    opening_gain: float
+    """What the other views were then multiplied by; otherwise 0. `vote_scale` is of the views that were used."""
 
 
 class Linear:
@@ -89,26 +85,9 @@ class Linear:
         np.add(np.abs(odds), _BASE_VALUE, values)
         np.multiply(values, rows[:, _WEIGHT], terms[1])
         np.square(values, terms[2])
-        # reduceat has no empty sums: the rows of empty views are skipped below.
+        # reduceat cannot sum nothing: empty views at the end are left out, and the others are skipped later.
         sums = np.add.reduceat(terms, bounds[: bounds.index(len(slots))], axis=1).T.tolist() if len(slots) else []
-        margin = vote = votes = opening_margin = opening_vote = opening_votes = 0.0
-        views = []
-        for index, (value_sum, product_sum, square_sum, odds_sum) in enumerate(sums):
-            if size := bounds[index + 1] - bounds[index]:
-                _, weight, is_whole_text = VIEWS[index]
-                scale = weight / math.sqrt(square_sum + LENGTH_FLOOR)
-                part, its_vote = scale * product_sum, scale * odds_sum
-                its_votes = scale * (value_sum - BASE_VALUE * size)
-                margin, vote, votes = margin + part, vote + its_vote, votes + its_votes
-                if not is_whole_text:
-                    opening_margin += part
-                    opening_vote += its_vote
-                    opening_votes += its_votes
-                views.append((index, size, scale, part, square_sum))
-        vote_scale, opening_scale = VOTE_WEIGHT / (votes + VOTE_FLOOR), VOTE_WEIGHT / (opening_votes + VOTE_FLOOR)
-        margin += vote_scale * vote
-        opening_margin = OPENING_GAIN * (opening_margin + opening_scale * opening_vote)
-        return Reading(margin, vote_scale, opening_margin, opening_scale, slots, rows, values, views)
+        return Reading(slots, rows, values, *_combine(sums, bounds))
 
     def learn(self, reading: Reading, sign: int, trust: float, lessons: float, one_sidedness: float) -> float:
         """Take a step towards spam (+1) or ham (-1), and say how much news that was.
@@ -127,6 +106,7 @@ class Linear:
         belief = max(sigmoid(DOUBT_SLOPE * (agreement + allowance)), MIN_BELIEF)
         steps = _steps(reading, sign, aim - agreement, RATE * trust * belief)
         rows = reading.rows
+        self._clear_noise(rows, news)
         rows[:, _WEIGHT] += reading.values * _for_each_key(steps, reading)
         rows[:, _SPAM if sign > 0 else _HAM] += news
         self.totals[int(sign < 0)] += news
@@ -140,6 +120,14 @@ class Linear:
         own, other = (_SPAM, _HAM) if sign > 0 else (_HAM, _SPAM)
         self._rows[reading.slots[(rows[:, own] <= 1) & (rows[:, other] == 0)]] = 0
 
+    def _clear_noise(self, rows: Floats, news: float) -> None:
+        """Counts no larger than a slot gets by chance are likely other features', and would dull a new word."""
+        noise = KEYS_PER_LESSON * (self.totals.item(0) + self.totals.item(1)) / len(self._rows)
+        spam, ham = rows[:, _SPAM], rows[:, _HAM]
+        kept = 1 - np.float32(news) * (spam + ham < noise)
+        spam *= kept
+        ham *= kept
+
     def _store(self, slots: NDArray[np.intp], rows: Floats) -> None:
         spams, hams = self.totals.tolist()
         balance = math.sqrt((spams + 1) / (hams + 1))
@@ -147,7 +135,7 @@ class Linear:
         self._whole_rows[slots] = rows.view(np.complex128)[:, 0]
 
     def _fade(self, distance: float) -> None:
-        """Move the fading edge on. Without it the slots would fill with old noise, in which new words are lost."""
+        """Move the fading edge on. It keeps the table's load, and so its noise, from growing without end."""
         size = len(self._rows)
         start = float(self._faded[0])
         end = min(start + distance, size)
@@ -158,29 +146,47 @@ class Linear:
 
 def weigh(reading: Reading) -> Floats:
     """Each key's part of the final margin."""
-    rows, vote_scale = reading.rows, reading.vote_scale
+    rows, gain = reading.rows, reading.opening_gain
     scales = [scale for _, _, scale, _, _ in reading.views]
-    if reading.is_diluted:
-        vote_scale = reading.opening_vote_scale
-        scales = [0 if VIEWS[index].is_whole_text else OPENING_GAIN * scale for index, _, scale, _, _ in reading.views]
-    return _for_each_key(scales, reading) * (reading.values * rows[:, _WEIGHT] + vote_scale * rows[:, _ODDS])
-
-
-def counts(reading: Reading) -> Floats:
-    """For each key, how much news of spam and of ham held it."""
-    return reading.rows[:, [_SPAM, _HAM]]
+    if gain:
+        scales = [0 if VIEWS[index].is_whole_text else gain * scale for index, _, scale, _, _ in reading.views]
+    return _for_each_key(scales, reading) * (reading.values * rows[:, _WEIGHT] + reading.vote_scale * rows[:, _ODDS])
 
 
 def sigmoid(x: float) -> float:
     return 0.5 + 0.5 * math.tanh(x / 2)
 
 
+def _combine(sums: list[list[float]], bounds: list[int]) -> tuple[_Views, float, float, float, float]:
+    """From each view's sums to the last five fields of a reading."""
+    views = []
+    linear = vote = votes = length = 0.0
+    opening_linear = opening_vote = opening_votes = opening_length = 0.0
+    for index, (values, products, squares, odds) in enumerate(sums):
+        if size := bounds[index + 1] - bounds[index]:
+            _, weight, is_whole_text = VIEWS[index]
+            scale = weight / math.sqrt(squares + LENGTH_FLOOR)
+            views.append((index, size, scale, scale * products, scale * scale * squares))
+            linear += scale * products
+            vote += scale * odds
+            votes += scale * (values - BASE_VALUE * size)
+            length += scale * scale * squares
+            if not is_whole_text:  # these come first
+                opening_linear, opening_vote, opening_votes, opening_length = linear, vote, votes, length
+    vote_scale, opening_scale = VOTE_WEIGHT / (votes + VOTE_FLOOR), VOTE_WEIGHT / (opening_votes + VOTE_FLOOR)
+    margin = linear + vote_scale * vote
+    gain = math.sqrt((length + GAIN_FLOOR) / (opening_length + GAIN_FLOOR))
+    opening_margin = gain * (opening_linear + opening_scale * opening_vote)
+    if opening_margin > max(margin, SUSPECT_OPENING):
+        return views, margin, opening_scale, opening_margin, gain
+    return views, margin, vote_scale, margin, 0.0
+
+
 def _steps(reading: Reading, sign: int, loss: float, rate: float) -> list[float]:
     """For each view, what its weights gain for each unit of value."""
-    lengths = [scale * scale * squares for _, _, scale, _, squares in reading.views]
-    joint = (1 - SOLO_SHARE) * min(max(loss, 0.0), MAX_LOSS) / (sum(lengths) + STIFFNESS)
+    joint = (1 - SOLO_SHARE) * min(max(loss, 0.0), MAX_LOSS) / (sum([view[-1] for view in reading.views]) + STIFFNESS)
     steps = []
-    for (index, _, scale, margin, _), length in zip(reading.views, lengths, strict=True):
+    for index, _, scale, margin, length in reading.views:
         share = _VIEW_SHARES[index]
         solo_loss = min(max(SOLO_AIM * share - sign * margin, 0.0), MAX_LOSS * share)
         steps.append(sign * rate * scale * (joint + SOLO_SHARE * solo_loss / (length + STIFFNESS * share)))
