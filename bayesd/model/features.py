@@ -185,4 +185,5 @@ def _unfolded_offsets(folded: bytes, original: bytes) -> NDArray[np.intp]:
     folded_starts, original_starts = (
         np.frombuffer(text + b" ", np.uint8) & 0xC0 != 0x80 for text in (folded, original)
     )
-    return np.flatnonzero(original_starts).take(folded_starts.cumsum() - 1)
+    offsets: NDArray[np.intp] = np.flatnonzero(original_starts)[folded_starts.cumsum() - 1]
+    return offsets

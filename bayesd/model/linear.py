@@ -153,6 +153,11 @@ def weigh(reading: Reading) -> Floats:
     return _for_each_key(scales, reading) * (reading.values * rows[:, _WEIGHT] + reading.vote_scale * rows[:, _ODDS])
 
 
+def counts(reading: Reading) -> Floats:
+    """For each key, how much news of spam and of ham held it."""
+    return reading.rows[:, [_SPAM, _HAM]]
+
+
 def sigmoid(x: float) -> float:
     return 0.5 + 0.5 * math.tanh(x / 2)
 

@@ -29,7 +29,8 @@ def fold(text: bytes) -> bytes:
     if text.isascii():
         return text
     points = np.frombuffer(text.decode(errors="ignore").encode("utf-32-le"), "<u4")
-    return (points ^ _differences().take(points, mode="clip")).tobytes().decode("utf-32-le").encode()
+    folded: bytes = (points ^ _differences().take(points, mode="clip")).tobytes()
+    return folded.decode("utf-32-le").encode()
 
 
 @cache
