@@ -6,7 +6,8 @@ from functools import lru_cache
 MAX_BYTES = 2500
 _MAX_NAME = 48
 _MAX_HOPS = 6
-_MAX_OTHER_BYTES = 300
+_MAX_USUAL_FIELDS = 60
+_MAX_PADDED_BYTES = 300
 
 # Our own verdict and other filters', which a sender can forge; what delivery and mail stores add, which differs between
 # the scan and the lesson; and what is new in every message.
@@ -17,9 +18,10 @@ _IGNORED = re.compile(
     rb"|(?:x-)?(?:status|label|flags)$"
     rb"|(?:return-path|delivered-to|envelope-to|delivery-date|content-length|lines|date|subject)$"
 )
+_SIGNER = re.compile(rb"; *([ds]=[\w.-]{1,80})")  # RFC 6376 section 3.5: the domain and the selector
 _ESSENTIAL = {
     *(b"from", b"to", b"cc", b"reply-to", b"sender", b"message-id", b"in-reply-to", b"content-type", b"x-mailer"),
-    *(b"user-agent", b"list-id", b"list-unsubscribe", b"precedence", b"authentication-results"),
+    *(b"user-agent", b"list-id", b"list-unsubscribe", b"precedence", b"authentication-results", b"dkim-signature"),
 }
 
 
@@ -30,6 +32,8 @@ def chosen_fields(fields: list[tuple[bytes, bytes]]) -> bytes:
         if name == b"received":
             if b" with LMTP" not in value:  # the last hop, into the mailbox
                 hops.append(b"received:" + value[:300].partition(b";")[0])
+        elif name == b"dkim-signature":
+            lines.append(b"dkim-signature: " + b" ".join(_SIGNER.findall(b";" + value[:2000])[:2]))
         elif length := _kept_length(name[:_MAX_NAME]):
             lines.append(name[:_MAX_NAME] + b":" + value[:length])
     hops = hops[-_MAX_HOPS:]
@@ -49,4 +53,5 @@ def _most_telling(lines: list[bytes], hops: list[bytes]) -> bytes:
     firsts = {line.partition(b":")[0]: line for line in reversed(lines)}
     essential = [line for name, line in firsts.items() if name in _ESSENTIAL]
     others = sorted((line for name, line in firsts.items() if name not in _ESSENTIAL), key=len)
-    return b"\n".join([*essential, *hops, b"\n".join(others)[:_MAX_OTHER_BYTES]])[:MAX_BYTES]
+    room = MAX_BYTES if len(others) <= _MAX_USUAL_FIELDS else _MAX_PADDED_BYTES  # padding must not dilute either
+    return b"\n".join([*essential, *hops, b"\n".join(others)[:room]])[:MAX_BYTES]

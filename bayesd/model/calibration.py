@@ -46,7 +46,7 @@ class Calibration:
 
     @property
     def slope(self) -> float:
-        lessons = 1 + min(self.lessons)
+        lessons = min(self.lessons) + 0.25  # not quite 0, so that a first lesson shows in the score
         return SLOPE * lessons / (lessons + HALF_SLOPE_LESSONS)
 
     @property

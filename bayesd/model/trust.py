@@ -46,7 +46,10 @@ class Trust:
         record = self.records[_slot(user)]
         spam, ham, lessons = record.tolist()
         witnesses = min(max(site_lessons - lessons, 0.0) / WITNESSES, 1.0)
-        rise = witnesses * sigmoid(SLOPE * max(margin - CONTRADICTION[label], vote - CONTRADICTING_VOTE))
+        contradiction = margin - CONTRADICTION[label]
+        if self.of(user, label):  # otherwise the user no longer moves the margin, and must be able to win trust back
+            contradiction = max(contradiction, vote - CONTRADICTING_VOTE + min(margin, 0) / 2)
+        rise = witnesses * sigmoid(SLOPE * contradiction)
         record[:_LESSONS] = (MEMORY * spam + rise, MEMORY * ham) if label == "spam" else (spam, MEMORY * ham + rise)
 
     def count(self, user: str, amount: int) -> None:

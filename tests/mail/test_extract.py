@@ -135,3 +135,8 @@ def test_line_ends_do_not_matter_in_real_mail(name):
     for _, raw in corpus(name)[:3000]:
         raw = raw.replace(b"\r", b"")
         assert extract(raw.replace(b"\n", b"\r\n")) == extract(raw)
+
+
+def test_a_signature_is_kept_as_its_signer():
+    signature = b"DKIM-Signature: v=1; h=%b;\n\td=example.org; s=mail; b=%b\n" % (b"from:to:" * 30, b"QUJD" * 90)
+    assert b"dkim-signature: d=example.org s=mail" in extract(signature + MESSAGE).headers.split(b"\n")

@@ -81,3 +81,12 @@ def test_trust_is_regained_by_true_spam_reports_and_not_by_ham_lessons():
     assert model.trust.of(LIAR, "spam") == 0
     lie(model, only("spam", lessons))
     assert model.trust.of(LIAR, "spam") == 1
+
+
+def test_two_users_who_report_only_mistakes_keep_their_say():
+    def missed(users):
+        lessons = corpus_lessons("trec07")[:8000]
+        results = replay(new_model(), lessons, users, is_reported=lambda label, verdict: label != verdict)
+        return sum(score.verdict != "spam" for score in only("spam", results))
+
+    assert missed(HONEST[:2]) <= 1.5 * missed([""])
