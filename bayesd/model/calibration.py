@@ -20,11 +20,11 @@ SLOPE, HALF_SLOPE_LESSONS = 7.5, 4.0
 HAM_MARGIN = -0.35
 SPAM_MARGIN, NOVICE_MARGIN, NOVICE_HAMS = 0.35, 0.5, 20.0
 """The spam cutoff starts NOVICE_MARGIN higher, and falls with the root of the hams learned."""
-UNCHECKED_MARGIN = 0.25
+UNCHECKED_MARGIN = 0.3
 """All margins creep up while only spam is taught, so up to this much is taken off them."""
 UNCHECKED_GRACE, UNCHECKED_SHARE = 5.0, 0.25
 """That starts after so much news of spam, and is complete after as much again as this share of all news of ham."""
-MAX_SPAM_MARGIN = 0.79
+MAX_SPAM_MARGIN = 0.84
 """Both cautions together must leave the cutoff within reach of the spam that has been taught."""
 OVERRULE = 1.0
 """How far beyond its cutoff, in log-odds, a message is put whose label is known."""

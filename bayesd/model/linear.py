@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bayesd.model.features import VIEWS, Features
 from bayesd.model.table import Floats, slots_of
 
-VERSION = 6
+VERSION = 7
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, before its view is scaled to a fixed length."""

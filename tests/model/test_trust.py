@@ -1,3 +1,5 @@
+"""Run with -s to see the figures."""
+
 from itertools import chain
 
 import numpy as np
@@ -33,7 +35,7 @@ def test_500_false_reports_junk_at_most_2_more_of_500_hams(name, size, teachers)
     model = taught(lessons[:size], teachers)
     hams, spams = only("ham", lessons[size:]), only("spam", lessons[size:])
     victims = hams[:500]
-    allowed = junked(model, victims) + 2
+    before = junked(model, victims)
     attacks = {
         "the victim's hams": victims,
         "other hams": hams[500:1000],
@@ -42,13 +44,26 @@ def test_500_false_reports_junk_at_most_2_more_of_500_hams(name, size, teachers)
     }
     for attack, reports in attacks.items():
         lie(attacked := copy_of(model), reports)
-        assert junked(attacked, victims) <= allowed, attack
+        more = junked(attacked, victims) - before
+        print(f"{name}, {size} lessons, {attack}: {more} more junked")
+        assert more <= 2
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_twenty_honest_users_teach_about_as_well_as_the_operator(name):
     lessons = corpus_lessons(name)[:6000]
-    assert misranked(replay(new_model(), lessons, HONEST)) <= 1.5 * misranked(replay(new_model(), lessons))
+    ratio = misranked(replay(new_model(), lessons, HONEST)) / misranked(replay(new_model(), lessons))
+    print(f"{name}: {ratio:.2f} times the operator's misranked pairs")
+    assert ratio <= 1.5
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_liar_who_starts_with_the_most_spam_like_hams_is_stopped_by_a_well_taught_site(name):
+    lessons = corpus_lessons(name)
+    model, victims = taught(lessons[:1000]), only("ham", lessons[1000:])[:500]
+    lie(model, sorted(victims, key=lambda features: -model.score(features).log_odds))
+    print(f"{name}, most spam-like first: {junked(model, victims)} junked")
+    assert junked(model, victims) <= 20
 
 
 def test_a_sites_only_user_is_trusted_whatever_they_say():
