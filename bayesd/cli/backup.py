@@ -7,12 +7,12 @@ from pathlib import Path
 import zstandard
 
 from bayesd.cli.output import counted, progress
-from bayesd.cli.store import yield_to_mail
 from bayesd.config import Config
 from bayesd.errors import InputError, StoreError
 from bayesd.store.archive import export_lines
 from bayesd.store.files import replacing
 from bayesd.store.ledger import Ledger
+from bayesd.store.presence import yield_to_mail
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     ledger, file = Ledger(config.data_dir), args.file.resolve()
     if file.exists() and (not file.is_file() or file.parent == config.data_dir.resolve()):
         raise InputError(f"{args.file} is not a file that a backup may replace")
-    yield_to_mail(config)
+    yield_to_mail(config.data_dir)
     compressor = zstandard.ZstdCompressor(write_checksum=True)
     try:
         with ledger.read() as snapshot, replacing(file) as draft, zstandard.open(draft, "wb", compressor) as sink:

@@ -1,61 +1,98 @@
-"""Spreading work on many messages over the cores."""
+"""Spreading work on many messages over the cores.
 
+A process pool's imports, threads and pickled arguments would cost a sixth of a typical command's time. Instead,
+children are forked for each round of items, which they inherit, and they send their results down a pipe each.
+"""
+
+import fcntl
 import os
-from collections import deque
+import pickle
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
-from typing import TypeVar
+from contextlib import ExitStack, suppress
+from typing import BinaryIO, NoReturn, TypeVar
 
 from bayesd.errors import TemporaryError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_WORTH_FORKING = 3  # chunks
-_MOST_PROCESSES = 8
+_ROUND_ITEMS, _ROUND_BYTES = 4096, 16 << 20
+_TURN_ITEMS = 32
+_WORTH_FORKING = 200  # items
+_MOST_CHILDREN = 4  # more would only wait for the parent
+_PIPE_BYTES = 1 << 20
 
 
-def chunked(items: Iterable[T], size: int = 64, weigh: Callable[[T], int] = lambda _: 0) -> Iterator[list[T]]:
-    """Lists of up to `size` items, cut short once they hold a few megabytes."""
+def chunked(items: Iterable[T], size: int, weigh: Callable[[T], int] = lambda _: 0) -> Iterator[list[T]]:
+    """Lists of up to `size` items, cut short if they hold many bytes."""
     chunk, weight = [], 0
     for item in items:
         chunk.append(item)
         weight += weigh(item)
-        if len(chunk) == size or weight > 4 << 20:
+        if len(chunk) == size or weight > _ROUND_BYTES:
             yield chunk
             chunk, weight = [], 0
     if chunk:
         yield chunk
 
 
-def in_parallel(function: Callable[[T], list[R]], chunks: Iterable[T], spare_cores: int = 0) -> Iterator[R]:
-    """The function's results, joined in order. Only a few chunks are under way at once, so memory stays flat."""
-    chunks = iter(chunks)
-    first = list(islice(chunks, _WORTH_FORKING))
-    cores = len(os.sched_getaffinity(0))
-    if cores == 1 or len(first) < _WORTH_FORKING:
-        for chunk in chain(first, chunks):
-            yield from function(chunk)
-    else:
-        yield from _in_pool(function, chain(first, chunks), min(cores - spare_cores, _MOST_PROCESSES))
+def in_parallel(function: Callable[[T], R], items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[R]:
+    """As `map`, but the work begins at once, so the caller can get ready meanwhile. The function must not use LMDB."""
+    rounds = (_start_round(function, chunk) for chunk in chunked(items, _ROUND_ITEMS, weigh))
+
+    def results(current: Iterable[R]) -> Iterator[R]:
+        for following in rounds:  # started before the current round ends, so that no core waits
+            yield from current
+            current = following
+        yield from current
+
+    return results(next(rounds, ()))
 
 
-def _in_pool(function: Callable[[T], list[R]], chunks: Iterable[T], size: int) -> Iterator[R]:
-    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-    from multiprocessing import get_context
+def _start_round(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
+    count = min(len(os.sched_getaffinity(0)), _MOST_CHILDREN)
+    if count == 1 or len(items) < _WORTH_FORKING:
+        return map(function, items)
+    turns = list(chunked(items, _TURN_ITEMS))
+    return _collect([_fork(function, turns[index::count]) for index in range(count)], len(turns))
 
-    from bayesd.processes import follow_parent
 
-    pending: deque[Future[list[R]]] = deque()
-    pool = ProcessPoolExecutor(size, get_context("fork"), follow_parent, (os.getpid(),))
+def _fork(function: Callable[[T], R], turns: list[list[T]]) -> tuple[int, BinaryIO]:
+    reading, writing = os.pipe()
+    with suppress(OSError):
+        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    if (pid := os.fork()) == 0:
+        _work(function, turns, writing)
+    os.close(writing)
+    return pid, os.fdopen(reading, "rb")
+
+
+def _work(function: Callable[[T], R], turns: list[list[T]], pipe: int) -> NoReturn:
+    """A child holds no other pipe open, so if the parent goes, its next write ends it."""
     try:
-        for chunk in chunks:
-            pending.append(pool.submit(function, chunk))
-            if len(pending) > 3 * size:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
-    except BrokenExecutor:
-        raise TemporaryError("a process that was reading messages died; run the command again") from None
+        os.dup2(pipe, 1)
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        with os.fdopen(1, "wb") as sink:
+            for turn in turns:
+                sink.write(pickle.dumps([function(item) for item in turn], pickle.HIGHEST_PROTOCOL))
+    except BrokenPipeError:
+        pass
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
     finally:
-        pool.shutdown(cancel_futures=True)
+        os._exit(0)
+
+
+def _collect(children: list[tuple[int, BinaryIO]], turns: int) -> Iterator[R]:
+    with ExitStack() as stack:
+        for pid, pipe in children:
+            stack.callback(os.waitpid, pid, 0)
+            stack.enter_context(pipe)
+        for turn in range(turns):
+            try:
+                results = pickle.load(children[turn % len(children)][1])
+            except (EOFError, pickle.UnpicklingError):
+                raise TemporaryError("a process that was reading messages died; run the command again") from None
+            yield from results

@@ -7,9 +7,10 @@ import lmdb
 import msgspec
 
 from bayesd.cli.output import counted
-from bayesd.cli.store import open_engine, yield_to_mail
+from bayesd.cli.store import open_engine
 from bayesd.config import Config
 from bayesd.engine.check import checkpoint_fault, ledger_faults
+from bayesd.store.presence import yield_to_mail
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     engine = open_engine(config)
-    yield_to_mail(config)
+    yield_to_mail(config.data_dir)
     try:
         with engine.ledger.read() as snapshot:
             faults, lessons = list(ledger_faults(snapshot)), snapshot.lesson_count()

@@ -4,9 +4,10 @@ import argparse
 import os
 
 from bayesd.cli.output import confirm, counted
-from bayesd.cli.store import finish_teaching, open_engine, yield_to_mail
+from bayesd.cli.store import finish_teaching, open_engine
 from bayesd.config import Config
 from bayesd.engine.history import Selection, history
+from bayesd.store.presence import yield_to_mail
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, config: Config) -> int:
     engine = open_engine(config)
     user = engine.users.name(args.user)
-    yield_to_mail(config)
+    yield_to_mail(config.data_dir)
     print(f"{user} has given {counted(sum(1 for _ in history(engine, Selection(user))), 'lesson')}.")
     if confirm("Erase them, and that user's receipts?", args.yes):
         with engine.replayer.exclusive():

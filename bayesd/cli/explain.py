@@ -8,8 +8,8 @@ import msgspec
 
 from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.output import printable
+from bayesd.cli.store import open_for_scoring
 from bayesd.config import Config
-from bayesd.engine.engine import Engine
 from bayesd.engine.explain import PERSONAL, Explanation, explain
 from bayesd.errors import InputError
 from bayesd.mail.extract import extract
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     explained = 0
-    with closing(Engine(config)) as engine:
+    with closing(open_for_scoring(config)) as engine:
         user = engine.users.name(args.user)
         for item in path_items(args, config):
             try:

@@ -42,7 +42,7 @@ def _stamped(message: bytes, config: Config, user: str | None) -> bytes:
         raise InputError(f"it is larger than {config.limits.message_mb} MB (limits.message_mb)")
     answer = ask_daemon(config, Question(message, user, is_delivery=True))
     if answer is None:
-        from bayesd.cli.scoring import scan
+        from bayesd.cli.scan import scan
 
         answer = scan(message, config, user)
     return stamp(message, answer.score, answer.receipt_id, config.headers)

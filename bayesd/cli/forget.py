@@ -3,7 +3,6 @@
 import argparse
 
 from bayesd.cli.arguments import add_paths, path_items
-from bayesd.cli.store import open_engine
 from bayesd.cli.teaching import teach
 from bayesd.config import Config
 
@@ -14,4 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    return teach(open_engine(config), ((item, None) for item in path_items(args, config)), args.user)
+    return teach(config, ((item, None) for item in path_items(args, config)), args.user, create=False)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from itertools import chain
 
 from bayesd.cli.arguments import add_paths, path_items
-from bayesd.cli.store import open_engine
 from bayesd.cli.teaching import teach
 from bayesd.config import Config
 from bayesd.mail.mailboxes import Item, labelled_items
@@ -26,10 +25,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
         labelled = chain.from_iterable([_mailbox(path, config) for path in args.paths])
     else:
         labelled = ((item, args.label) for item in path_items(args, config))
-    engine = open_engine(config, create=True)
-    if engine.ledger.is_new:
-        print(f"Created a store in {config.data_dir}.")
-    return teach(engine, labelled, args.user)
+    return teach(config, labelled, args.user, create=True)
 
 
 def _mailbox(path: str, config: Config) -> Iterator[tuple[Item, Label]]:

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -11,7 +11,7 @@ import msgspec
 
 from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.ask import ask_daemon
-from bayesd.cli.output import printable, progress, warn
+from bayesd.cli.output import printable, progress
 from bayesd.config import Config
 from bayesd.errors import InputError
 from bayesd.mail.mailboxes import Item
@@ -26,33 +26,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    results: Iterable[tuple[str, Score] | str] = _scores(path_items(args, config), config, args.user)
-    if not sys.stdout.isatty():  # else the lines are progress enough
-        results = progress(results, None, "scoring")
-    code = os.EX_OK
-    for result in results:
-        if isinstance(result, str):
-            warn(f"skipped {result}")
-            code = os.EX_DATAERR
-        else:
-            sys.stdout.write(_line(*result, args.json))
-    return code
-
-
-def _scores(items: Iterator[Item], config: Config, user: str | None) -> Iterator[tuple[str, Score] | str]:
+    items = path_items(args, config)
     first = list(islice(items, 2))
     if len(first) == 1:
         with suppress(InputError):
-            if answer := ask_daemon(config, Question(first[0].read(), user, is_delivery=False)):
-                return iter([(first[0].source, answer.score)])
-    from bayesd.cli.scoring import score_items
+            if answer := ask_daemon(config, Question(first[0].read(), args.user, is_delivery=False)):
+                _print(first[0].source, answer.score, args.json)
+                return os.EX_OK
+    return _score_here(chain(first, items), args, config)
 
-    return score_items(chain(first, items), config, user)
+
+def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config) -> int:
+    from bayesd.cli.reading import Readings
+    from bayesd.mail.extract import extract
+
+    readings = Readings(extract, ((item, item.source) for item in items))
+
+    from bayesd.cli.store import open_for_scoring
+
+    engine = open_for_scoring(config)
+    user = engine.users.name(args.user)
+    for reading, source in readings if sys.stdout.isatty() else progress(readings, None, "scoring"):
+        _print(source, engine.score([reading], [user])[0][0], args.json)
+    return readings.exit_code
 
 
-def _line(source: str, score: Score, as_json: bool) -> str:
+def _print(source: str, score: Score, as_json: bool) -> None:
     source = printable(source)
-    if not as_json:
-        return f"{score.verdict:<6} {score.probability:.4f} {source}\n"
-    fields = {"source": source, "verdict": score.verdict, "probability": score.probability, "log_odds": score.log_odds}
-    return msgspec.json.encode(fields).decode() + "\n"
+    if as_json:
+        line = {
+            "source": source,
+            "verdict": score.verdict,
+            "probability": score.probability,
+            "log_odds": score.log_odds,
+        }
+        sys.stdout.write(msgspec.json.encode(line).decode() + "\n")
+    else:
+        sys.stdout.write(f"{score.verdict:<6} {score.probability:.4f} {source}\n")

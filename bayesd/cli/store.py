@@ -1,6 +1,5 @@
 """Opening the store for a command, and doing the keeper's work when no daemon does."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -32,19 +31,17 @@ def open_for_scoring(config: Config) -> Engine:
     return engine
 
 
-def yield_to_mail(config: Config) -> None:
-    if running(config.data_dir):
-        os.nice(10)
-
-
 def finish_teaching(engine: Engine, *, bulk: bool) -> None:
     """Make what was taught count. A long replay for the sake of one correction is left to the daemon."""
     daemon = running(engine.config.data_dir)
     with engine.ledger.read() as snapshot:
         is_quick = snapshot.lesson_count() <= _QUICK_REPLAY
+        is_one_sided = not (snapshot.head.spam and snapshot.head.ham)
     if not daemon and not engine.config.cluster.url and is_over_cap(engine):
         with engine.replayer.exclusive():
             fold_oldest(engine)
+    if is_one_sided and not daemon:
+        return  # the other class will call for a replay from the start; so will any score that comes before it
     if engine.replayer.is_due() and (bulk or is_quick or not daemon):
         try:
             engine.replayer.settle()
@@ -54,5 +51,5 @@ def finish_teaching(engine: Engine, *, bulk: bool) -> None:
             ) from None
 
 
-def _features_on_other_cores(chunks: Iterable[list[bytes]], total: int) -> Iterable[Features]:
-    return progress(in_parallel(features_of, chunks, spare_cores=1), total, "learning")
+def _features_on_other_cores(packed_extracts: Iterable[bytes], total: int) -> Iterable[Features]:
+    return progress(in_parallel(features_of, packed_extracts, weigh=len), total, "learning")

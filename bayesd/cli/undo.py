@@ -5,10 +5,11 @@ import os
 
 from bayesd.cli.output import confirm, counted
 from bayesd.cli.selection import add_selection, print_lessons, read_selection
-from bayesd.cli.store import finish_teaching, open_engine, yield_to_mail
+from bayesd.cli.store import finish_teaching, open_engine
 from bayesd.config import Config
 from bayesd.engine.history import Selection, history
 from bayesd.errors import InputError
+from bayesd.store.presence import yield_to_mail
 
 _PREVIEWED = 10
 
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     selection = read_selection(args, engine)
     if selection == Selection():
         raise InputError("say which lessons to undo, with --user, --route, --since or --until")
-    yield_to_mail(config)
+    yield_to_mail(config.data_dir)
     stamps = [lesson.stamp for lesson in history(engine, selection)]
     if not stamps:
         print("No lesson matches.")

@@ -47,7 +47,7 @@ def _through_sentinel(url: str, options: dict[str, Any]) -> redis.Redis:
     username, _, password = map(unquote, login.partition(":"))
     if not service:
         raise ValueError("no service name")
-    shared = options | dict(parse_qsl(query)) | {"ssl": scheme.startswith("rediss")}
+    shared: dict[str, Any] = options | dict(parse_qsl(query)) | {"ssl": scheme.startswith("rediss")}
     for_sentinels = {"password": shared.pop("sentinel_password", None), **shared, "socket_timeout": 1}
     sentinels = [
         (part.hostname or "", part.port or 26379) for part in (urlsplit(f"//{host}") for host in hosts.split(","))

@@ -1,5 +1,6 @@
 """A process that the supervisor starts, and starts again when it dies."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -11,7 +12,6 @@ from pathlib import Path
 
 from bayesd.daemon.runtime import take_slot
 from bayesd.errors import BayesdError
-from bayesd.processes import follow_parent
 
 Job = Callable[[Callable[[], None]], None]
 """Runs until SIGTERM. It calls its argument once it is at work."""
@@ -21,6 +21,7 @@ RENEW = signal.SIGUSR1
 """Asks the supervisor for new children with the same settings."""
 HANDLED_SIGNALS = {*STOP_SIGNALS, signal.SIGHUP, RENEW}
 
+_PR_SET_PDEATHSIG = 1
 _context = multiprocessing.get_context("fork")
 
 
@@ -51,7 +52,7 @@ class Child:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.signal(RENEW, signal.SIG_IGN)
-        follow_parent(parent)
+        _follow_parent(parent)
         take_slot(self.slot)
         with suppress(OSError):
             Path("/proc/self/comm").write_text(f"bayesd-{self.role}")  # for ps and top
@@ -64,3 +65,12 @@ class Child:
             with suppress(OSError):
                 self._teller.send(error)
             raise SystemExit(error.exit_code) from None
+
+
+def _follow_parent(parent: int) -> None:
+    """Die with the parent, even when it is killed, and leave the terminal's signals to it."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)

@@ -1,12 +1,15 @@
 """score() and learn(): every protocol, every command and the evaluation come through here."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from bayesd.config import Config
 from bayesd.engine.follower import Follower
 from bayesd.engine.replay import Replayer
+from bayesd.engine.samples import choose_sample
 from bayesd.engine.users import UserNames
+from bayesd.errors import TemporaryError
 from bayesd.mail.extract import Extract
 from bayesd.model.features import featurize
 from bayesd.model.model import Model
@@ -56,6 +59,12 @@ class Engine:
         Lessons given alone count for the next score. Those of a batch count after `replayer.settle()`.
         """
         return self.ledger.teach(labelled, user, route, batch)
+
+    def as_scanned(self, user: str, receipt_id: str | None, given: Sample) -> Sample:
+        """The message as this node scanned it, if it bears our id and the receipt is at hand."""
+        with suppress(TemporaryError):
+            return choose_sample(user, self.receipts.get(receipt_id) if receipt_id else None, given)
+        return given
 
     def close(self) -> None:
         self.ledger.close()

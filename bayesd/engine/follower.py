@@ -79,4 +79,4 @@ class Follower:
                 for stamp in stamps:
                     lesson, packed = snapshot.lesson(stamp), snapshot.packed_extract(stamp)
                     if lesson and lesson.label and packed:  # an undone lesson is gone, and only a replay takes it out
-                        apply(features_of([packed])[0], lesson.label, lesson.user)
+                        apply(features_of(packed), lesson.label, lesson.user)

@@ -27,20 +27,15 @@ LONG_TAIL = 200
 _CHUNK = 64
 _PRIME = 2**128 - 159
 
-FeatureSource = Callable[[Iterable[list[bytes]], int], Iterable[Features]]
-"""Turns chunks of packed extracts, of which it is told the total, into features, in order."""
+FeatureSource = Callable[[Iterable[bytes], int], Iterable[Features]]
+"""Turns packed extracts, of which it is told the number, into features, in order."""
 
 _Start = tuple[Model, Header, list[bytes], Checkpoint | None]
 """A model, what it has had, the stamps of the lessons that it has yet to learn, and where it came from."""
 
 
-def features_of(packed_extracts: list[bytes]) -> list[Features]:
-    return featurize([unpack_extract(packed) for packed in packed_extracts])
-
-
-def _in_this_process(chunks: Iterable[list[bytes]], total: int) -> Iterator[Features]:
-    for chunk in chunks:
-        yield from features_of(chunk)
+def features_of(packed_extract: bytes) -> Features:
+    return featurize([unpack_extract(packed_extract)])[0]
 
 
 class Replayer:
@@ -50,7 +45,7 @@ class Replayer:
         # When a late lesson or a correction spoils the checkpoint, the one before it often saves a whole replay.
         self._earlier = Checkpoint(ledger.folder / "checkpoint-earlier.mdb")
         self._holding = False
-        self.feature_source: FeatureSource = _in_this_process
+        self.feature_source: FeatureSource = lambda packed_extracts, _: map(features_of, packed_extracts)
 
     def new_model(self) -> Model:
         return Model(self._scoring)
@@ -142,11 +137,8 @@ class Replayer:
         return model
 
     def teach(self, model: Model, snapshot: Snapshot, stamps: Sequence[bytes]) -> None:
-        chunks = (
-            [snapshot.packed_extract(stamp) or b"" for stamp in stamps[start : start + _CHUNK]]
-            for start in range(0, len(stamps), _CHUNK)
-        )
-        for stamp, features in zip(stamps, self.feature_source(chunks, len(stamps)), strict=True):
+        packed_extracts = (snapshot.packed_extract(stamp) or b"" for stamp in stamps)
+        for stamp, features in zip(stamps, self.feature_source(packed_extracts, len(stamps)), strict=True):
             lesson = snapshot.lesson(stamp)
             assert lesson and lesson.label
             model.learn(features, lesson.label, lesson.user)

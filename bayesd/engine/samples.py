@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bayesd.errors import InputError
-from bayesd.mail.extract import Extract, extract
-from bayesd.mail.identity import identity
+from bayesd.mail.extract import Extract
+from bayesd.mail.reading import read_mail
 from bayesd.model.personal import sketch
 from bayesd.store.receipts import Receipt, join_users
 from bayesd.store.records import Sample, pack_extract
@@ -18,7 +18,7 @@ def make_sample(reading: Extract, digest: bytes) -> Sample:
 def read_sample(message: bytes) -> Sample:
     if not message or message.isspace():
         raise InputError("the message is empty")
-    return make_sample(extract(message), identity(message))
+    return make_sample(*read_mail(message))
 
 
 def make_receipt(

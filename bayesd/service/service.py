@@ -14,8 +14,7 @@ from bayesd import metrics
 from bayesd.engine.engine import Engine
 from bayesd.engine.samples import choose_sample, make_receipt, make_sample, read_sample
 from bayesd.errors import InputError, TemporaryError
-from bayesd.mail.extract import Extract, extract
-from bayesd.mail.identity import identity
+from bayesd.mail.reading import read_mail
 from bayesd.mail.stamp import find_id
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import FLUSH_SECONDS, Journal
@@ -69,7 +68,7 @@ class Service:
         receipt_id = new_id(now, self.engine.ledger.node)
         try:
             users = [self.engine.users.recipient(address) for address in recipients]
-            reading, digest = await self.read(_read_mail, message)
+            reading, digest = await self.read(read_mail, message)
             scores = self.engine.score([reading], users or [OPERATOR])[0]
             score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
             if self.engine.receipts.enabled:
@@ -174,7 +173,3 @@ class Service:
             kind = "false_positive" if called_spam else "miss"
             metrics.REPORTED_ERRORS.labels(kind).inc()
             self._journal.count(kind)
-
-
-def _read_mail(message: bytes) -> tuple[Extract, bytes]:
-    return extract(message), identity(message)

@@ -1,6 +1,7 @@
 """How commands find the daemon that runs on a store."""
 
 import fcntl
+import os
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -58,3 +59,9 @@ def running(folder: Path) -> Presence | None:
         if held != fcntl.F_UNLCK:
             return msgspec.json.decode((folder / _PRESENCE_FILE).read_bytes(), type=Presence)
     return None
+
+
+def yield_to_mail(folder: Path) -> None:
+    """Lower a long command's priority if it shares the machine with a daemon."""
+    if running(folder):
+        os.nice(10)
