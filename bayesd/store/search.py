@@ -16,7 +16,7 @@ from bayesd.model.personal import SKETCH_SIZE, near_copies
 from bayesd.store.receipts import Receipt, Receipts
 from bayesd.verdict import Verdict
 
-SECONDS_A_CALL = 0.15
+SECONDS_A_CALL = 0.1
 NEWEST = 2**63 - 1
 _ROWS_A_SPAN = 5000
 
