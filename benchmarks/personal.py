@@ -45,7 +45,7 @@ def trained_site(folder: Path) -> Service:
     labelled = [(read_sample(raw), label) for label in LABELS for raw in sample_mail(label, 300, 0)]
     engine.learn(labelled, OPERATOR, "cli", batch=1)
     engine.replayer.settle()
-    engine.score([Extract()])
+    engine.score(Extract())
     engine.learn([(read_sample(b"Subject: unsettled"), "ham")], OPERATOR, "cli", batch=2)  # like the lessons to come
     return Service(engine)
 
@@ -58,7 +58,7 @@ def fill(engine: Engine, messages: list[bytes], users: int, lessons: int) -> Non
             for sample, label in zip(chance.choices(samples, k=lessons), cycle(LABELS))
         ]
         engine.learn(labelled, user(number), "cli", batch=2)
-        engine.score([Extract()])  # a model that fell far behind would replay the ledger
+        engine.score(Extract())  # a model that fell far behind would replay the ledger
 
 
 async def scan(site: Service, raw: bytes, recipient: str) -> None:
@@ -66,7 +66,7 @@ async def scan(site: Service, raw: bytes, recipient: str) -> None:
 
 
 async def score(site: Service, raw: bytes, recipient: str) -> None:
-    site.engine.score([extract(raw)], [recipient])
+    site.engine.score(extract(raw), recipient)
 
 
 async def compare(name: str, work, sites: tuple[Service, Service], messages: list[bytes], users: int) -> float:

@@ -47,7 +47,7 @@ def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config)
     engine = open_for_scoring(config)
     user = engine.users.name(args.user)
     for reading, source in readings if sys.stdout.isatty() else progress(readings, None, "scoring"):
-        _print(source, engine.score([reading], [user])[0][0], args.json)
+        _print(source, engine.score(reading, user), args.json)
     return readings.exit_code
 
 

@@ -8,7 +8,7 @@ from bayesd.cli.output import progress
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
 from bayesd.engine.fold import fold_oldest, is_over_cap
-from bayesd.engine.replay import features_of
+from bayesd.engine.replay import unpack_features
 from bayesd.errors import TemporaryError
 from bayesd.model.features import Features
 from bayesd.store.presence import running
@@ -52,4 +52,4 @@ def finish_teaching(engine: Engine, *, bulk: bool) -> None:
 
 
 def _features_on_other_cores(packed_extracts: Iterable[bytes], total: int) -> Iterable[Features]:
-    return progress(in_parallel(features_of, packed_extracts, weigh=len), total, "learning")
+    return progress(in_parallel(unpack_features, packed_extracts, weigh=len), total, "learning")

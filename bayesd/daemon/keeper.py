@@ -16,6 +16,7 @@ from bayesd.store.cluster_state import read_cluster_state
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
+_CHECKPOINT_SECONDS = 60
 _TIDY_SECONDS = 5
 _RETRY_SECONDS = 5
 
@@ -48,7 +49,7 @@ def _tidy(engine: Engine) -> None:
 
 def _keep_model(engine: Engine) -> None:
     may_fold = is_over_cap(engine) and _leads(engine.config)
-    if may_fold or engine.replayer.is_due() or engine.replayer.checkpoint.is_damaged():
+    if may_fold or engine.replayer.is_due(_CHECKPOINT_SECONDS) or engine.replayer.checkpoint.is_damaged():
         with suppress(BlockingIOError), engine.replayer.exclusive(wait=False):  # else a command is seeing to it
             if may_fold and (folded := fold_oldest(engine)):
                 log.info("folded the oldest %d lessons into the model", folded)

@@ -1,6 +1,5 @@
-"""What the daemon needs from the system around it: a log, a scratch folder, descriptors and systemd's ear."""
+"""What the daemon needs from the system around it: a scratch folder, descriptors and systemd's ear."""
 
-import logging
 import os
 import resource
 import shutil
@@ -11,17 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _slot = 0
-
-
-def start_log() -> None:
-    # Every message is logged, so records skip what our format does not show.
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
-    logging._srcfile = None
-    logging.raiseExceptions = False  # a log on a full disk must not disturb mail
-    has_own_clock = "JOURNAL_STREAM" in os.environ
-    layout = "%(message)s" if has_own_clock else "%(asctime)s %(message)s"
-    logging.basicConfig(format=layout, datefmt="%Y-%m-%dT%H:%M:%S%z", level=logging.WARNING, force=True)
-    logging.getLogger("bayesd").setLevel(logging.INFO)
 
 
 def allow_many_connections() -> None:

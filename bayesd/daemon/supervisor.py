@@ -19,9 +19,10 @@ from pathlib import Path
 from bayesd.address import format_address
 from bayesd.config import Config
 from bayesd.daemon.child import HANDLED_SIGNALS, RENEW, STOP_SIGNALS, Child, Job
-from bayesd.daemon.runtime import allow_many_connections, notify_systemd, runtime_folder, start_log
+from bayesd.daemon.runtime import allow_many_connections, notify_systemd, runtime_folder
 from bayesd.daemon.sockets import Sockets, addresses, bind, bind_listeners, close_all
 from bayesd.errors import BayesdError, ConfigError, StoreError
+from bayesd.log import start_log
 from bayesd.protocols.control_codec import SOCKET_NAME
 from bayesd.store.files import make_token
 from bayesd.store.ledger import Ledger

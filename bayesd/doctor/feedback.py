@@ -82,7 +82,7 @@ def _scores_agree(address: Address, token: str, engine: Engine) -> bool:
     """Whether the daemon has our latest lesson, and gives a message the score that we work out from the ledger."""
     theirs = json.loads(http_request(address, "/api/status", token))
     log_odds = json.loads(http_request(address, "/api/score", token, _PROBE.encode()))["log_odds"]
-    ours = engine.score([extract(_PROBE.encode())])[0][0]
+    ours = engine.score(extract(_PROBE.encode()))
     return theirs["last_lesson"] == status(engine).last_lesson and math.isclose(log_odds, ours.log_odds, abs_tol=1e-3)
 
 

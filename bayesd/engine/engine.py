@@ -5,15 +5,15 @@ from contextlib import suppress
 from functools import cached_property
 
 from bayesd.config import Config
+from bayesd.engine.derived import features_of, sketch_of
 from bayesd.engine.follower import Follower
 from bayesd.engine.replay import Replayer
 from bayesd.engine.samples import choose_sample
 from bayesd.engine.users import UserNames
 from bayesd.errors import TemporaryError
 from bayesd.mail.extract import Extract
-from bayesd.model.features import featurize
 from bayesd.model.model import Model
-from bayesd.model.personal import personalise, sketch
+from bayesd.model.personal import personalise
 from bayesd.store.ledger import Ledger
 from bayesd.store.receipts import Receipts
 from bayesd.store.records import Outcome, Route, Sample
@@ -40,15 +40,15 @@ class Engine:
         """The site's model, with every lesson that any process has acknowledged."""
         return self.follower.current()
 
-    def score(self, extracts: Sequence[Extract], users: Sequence[str] = (OPERATOR,)) -> list[list[Score]]:
-        """For each extract, its score for each of the users. The operator's is the site's."""
-        model = self.model
-        memories = [self.ledger.memory(user) if user else None for user in users]
-        scores = []
-        for extract, features in zip(extracts, featurize(extracts), strict=True):
-            site = model.score(features)
-            outline = sketch(extract) if any(memories) else b""
-            scores.append([personalise(site, outline, *memory) if memory else site for memory in memories])
+    def score(self, extract: Extract, user: str = OPERATOR) -> Score:
+        """The operator's score is the site's."""
+        return self.scores(extract, (user,))[0]
+
+    def scores(self, extract: Extract, users: Sequence[str]) -> list[Score]:
+        site, scores = self.model.score(features_of(extract)), []
+        for user in users:
+            memory = self.ledger.memory(user) if user else None
+            scores.append(personalise(site, sketch_of(extract), *memory) if memory else site)
         return scores
 
     def learn(

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import msgspec
 
+from bayesd.engine.derived import features_of
 from bayesd.engine.engine import Engine
 from bayesd.mail.extract import Extract
 from bayesd.model.explain import Evidence, gather
-from bayesd.model.features import featurize
 from bayesd.verdict import OPERATOR, Score
 
 __all__ = ["Evidence", "Explanation", "explain"]
@@ -29,8 +29,8 @@ class Explanation(msgspec.Struct):
 
 
 def explain(engine: Engine, extract: Extract, user: str = OPERATOR) -> Explanation:
-    site, score = engine.score([extract], [OPERATOR, user])[0]
-    evidence, named = gather(engine.model, extract, featurize([extract])[0])
+    site, score = engine.scores(extract, [OPERATOR, user])
+    evidence, named = gather(engine.model, extract, features_of(extract))
     rest: dict[str, float] = defaultdict(float)
     for each in evidence[MAX_EVIDENCE:]:
         rest[f"weak evidence in the {each.field}"] += each.weight

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import lmdb
 
-from bayesd.engine.replay import LONG_TAIL, Replayer, features_of
+from bayesd.engine.replay import LONG_TAIL, Replayer, unpack_features
 from bayesd.errors import TemporaryError
 from bayesd.model.model import Model
 from bayesd.store.commit import CHANGES_KEPT
@@ -44,7 +44,7 @@ class Follower:
         self._checkpoint_ns = checkpoint.written_ns()
         header = checkpoint.header()
         if header is None or header.position < self._position - LONG_TAIL:
-            return  # mail would wait while we learned the rest again; the next checkpoint is already due
+            return  # mail would wait while we learned the rest again; the next checkpoint is soon due
         if loaded := checkpoint.load(self._model.signature, self._model.arrays):
             self._start = self._position = loaded.position
 
@@ -79,4 +79,4 @@ class Follower:
                 for stamp in stamps:
                     lesson, packed = snapshot.lesson(stamp), snapshot.packed_extract(stamp)
                     if lesson and lesson.label and packed:  # an undone lesson is gone, and only a replay takes it out
-                        apply(features_of(packed), lesson.label, lesson.user)
+                        apply(unpack_features(packed), lesson.label, lesson.user)

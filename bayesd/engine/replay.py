@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -9,9 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from bayesd.config import Config
+from bayesd.engine.derived import features_of
 from bayesd.engine.order import learning_order
 from bayesd.errors import TemporaryError
-from bayesd.model.features import Features, featurize
+from bayesd.model.features import Features
 from bayesd.model.model import Model
 from bayesd.store.checkpoints import Checkpoint, Header, as_bytes
 from bayesd.store.commit import CHANGES_KEPT
@@ -34,8 +36,8 @@ _Start = tuple[Model, Header, list[bytes], Checkpoint | None]
 """A model, what it has had, the stamps of the lessons that it has yet to learn, and where it came from."""
 
 
-def features_of(packed_extract: bytes) -> Features:
-    return featurize([unpack_extract(packed_extract)])[0]
+def unpack_features(packed_extract: bytes) -> Features:
+    return features_of(unpack_extract(packed_extract))
 
 
 class Replayer:
@@ -45,7 +47,7 @@ class Replayer:
         # When a late lesson or a correction spoils the checkpoint, the one before it often saves a whole replay.
         self._earlier = Checkpoint(ledger.folder / "checkpoint-earlier.mdb")
         self._holding = False
-        self.feature_source: FeatureSource = lambda packed_extracts, _: map(features_of, packed_extracts)
+        self.feature_source: FeatureSource = lambda packed_extracts, _: map(unpack_features, packed_extracts)
 
     def new_model(self) -> Model:
         return Model(self._scoring)
@@ -58,9 +60,11 @@ class Replayer:
         """Whether the checkpoint and the lessons after it give exactly the ledger's model."""
         return self._checkpoint_position() >= self._ledger.head().disturbed
 
-    def is_due(self) -> bool:
+    def is_due(self, least_seconds: float = 0) -> bool:
+        """Whether to write a checkpoint. One that would only shorten the tail may wait for the last to be so old."""
         head, position = self._ledger.head(), self._checkpoint_position()
-        return position < head.disturbed or head.position - position > LONG_TAIL
+        is_recent = time.time_ns() - self.checkpoint.written_ns() < least_seconds * 1e9
+        return position < head.disturbed or head.position - position > (CHANGES_KEPT // 2 if is_recent else LONG_TAIL)
 
     def _checkpoint_position(self) -> int:
         header = self.checkpoint.header()

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
+from bayesd.engine.derived import sketch_of
 from bayesd.errors import InputError
 from bayesd.mail.extract import Extract
 from bayesd.mail.reading import read_mail
-from bayesd.model.personal import sketch
 from bayesd.store.receipts import Receipt, join_users
 from bayesd.store.records import Sample, pack_extract
 from bayesd.verdict import OPERATOR, Score
 
 
 def make_sample(reading: Extract, digest: bytes) -> Sample:
-    return Sample(digest, sketch(reading), pack_extract(reading))
+    return Sample(digest, sketch_of(reading), pack_extract(reading))
 
 
 def read_sample(message: bytes) -> Sample:
@@ -21,23 +23,39 @@ def read_sample(message: bytes) -> Sample:
     return make_sample(*read_mail(message))
 
 
-def make_receipt(
-    time_ns: int, receipt_id: str, protocol: str, users: Sequence[str], score: Score, reading: Extract, sample: Sample
-) -> Receipt:
-    sender, subject = reading.sender.decode(errors="replace"), reading.subject.decode(errors="replace")
-    recipients = join_users([*dict.fromkeys(users)])
-    return Receipt(
-        time_ns,
-        receipt_id,
+class Scanned(msgspec.Struct):
+    """A message that was scored on its way."""
+
+    time_ns: int
+    id: str
+    protocol: str
+    users: Sequence[str]
+    score: Score
+    extract: Extract
+    identity: bytes
+
+    @property
+    def series(self) -> tuple[str, str]:
+        """What it counts for in the dashboard's charts."""
+        return self.score.verdict, f"score:{min(int(self.score.probability * 10), 9)}"
+
+
+def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
+    """The receipt, and the packed extract."""
+    reading, score, sample = scanned.extract, scanned.score, make_sample(scanned.extract, scanned.identity)
+    receipt = Receipt(
+        scanned.time_ns,
+        scanned.id,
         score.verdict,
         score.probability,
-        protocol,
-        sender,
-        subject,
-        recipients,
+        scanned.protocol,
+        reading.sender.decode(errors="replace"),
+        reading.subject.decode(errors="replace"),
+        join_users([*dict.fromkeys(scanned.users)]),
         sample.identity,
         sample.sketch,
     )
+    return receipt, sample.packed_extract
 
 
 def choose_sample(user: str, stored: tuple[Receipt, Sample] | None, given: Sample | None) -> Sample:

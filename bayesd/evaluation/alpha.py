@@ -36,7 +36,7 @@ def try_alphas(entries: Sequence[Entry], config: Config) -> dict[float, float]:
             teach_all(engine, taught)
         for alpha in CANDIDATES:
             with closing(Engine(with_alpha(scratch, alpha), durable=False)) as engine:
-                scores = ((label, engine.score([reading])[0][0]) for label, reading in readings)
+                scores = ((label, engine.score(reading)) for label, reading in readings)
                 results = Results.of(Result(label, score.verdict, score.log_odds) for label, score in scores)
             errors[alpha] = results.roc_error()
     return errors

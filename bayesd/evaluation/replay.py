@@ -14,8 +14,7 @@ from bayesd.engine.engine import Engine
 from bayesd.engine.samples import make_sample
 from bayesd.errors import InputError
 from bayesd.evaluation.corpus import Entry
-from bayesd.mail.extract import extract
-from bayesd.mail.identity import identity
+from bayesd.mail.reading import read_mail
 from bayesd.store.records import Sample
 from bayesd.verdict import OPERATOR, Label, Verdict
 
@@ -52,12 +51,11 @@ def replay(entries: Sequence[Entry], plan: Plan, config: Config) -> Iterator[Res
         teach_all(engine, taught)
         for number, (label, read) in enumerate(scored):
             user = f"user{number % plan.users}@example.com" if plan.users else OPERATOR
-            raw = read()
-            reading = extract(raw)
-            ((score,),) = engine.score([reading], [user])
+            reading, identity = read_mail(read())
+            score = engine.score(reading, user)
             yield Result(label, score.verdict, score.log_odds)
             if lesson := feedback(plan.feedback, label, score.verdict, noise):
-                engine.learn([(make_sample(reading, identity(raw)), lesson)], user, "cli")
+                engine.learn([(make_sample(reading, identity), lesson)], user, "cli")
 
 
 def feedback(regime: Regime, label: Label, verdict: Verdict, noise: random.Random) -> Label | None:
@@ -104,4 +102,4 @@ def teach_all(engine: Engine, entries: Sequence[Entry]) -> None:
 
 
 def _sample(raw: bytes) -> Sample:
-    return make_sample(extract(raw), identity(raw))
+    return make_sample(*read_mail(raw))

@@ -51,7 +51,10 @@ class Extract(msgspec.Struct, array_like=True):
 
 def extract(raw: bytes) -> Extract:
     """Read any bytes as a message."""
-    message = read_message(raw)
+    return extract_from(read_message(raw))
+
+
+def extract_from(message: Part) -> Extract:
     parts = list(message.leaves(enter_messages=True))
     markup = [_describe(part) for part in parts[:8]]
     shown = _shown_parts(parts)

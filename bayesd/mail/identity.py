@@ -5,7 +5,7 @@ The Message-ID alone will not do, since the sender chooses it. This is a stored 
 
 import hashlib
 
-from bayesd.mail.mime import read_message
+from bayesd.mail.mime import Part, read_message
 
 IDENTITY_SIZE = 16
 
@@ -14,12 +14,13 @@ _EDGE = 32 * 1024  # so much of each end of a body counts, so that a large attac
 
 
 def identity(raw: bytes) -> bytes:
-    message = read_message(raw)
+    return identity_of(read_message(raw))
+
+
+def identity_of(message: Part) -> bytes:
     fields = b"\n".join([message.field(name) for name in _FIELDS]).translate(None, b" \t")
-    start = len(raw) - message.size
-    body = raw[start:] if message.size <= 4 * _EDGE else raw[start : start + 2 * _EDGE] + raw[-2 * _EDGE :]
     # Line ends change in transit, and an mbox quotes `From ` lines and adds a blank line.
-    body = body.replace(b"\r", b"").replace(b"\n", b"").rstrip()
+    body = message.edges(2 * _EDGE).translate(None, b"\r\n").rstrip()
     body = b"From ".join([piece.rstrip(b">") for piece in body.split(b">From ")])
     if len(body) > 2 * _EDGE:
         body = body[:_EDGE] + body[-_EDGE:]

@@ -65,6 +65,12 @@ class Part:
         name = _parameter(self.field(b"content-disposition"), b"filename")
         return decode_words(name or _parameter(self.field(b"content-type"), b"name"))
 
+    def edges(self, size: int) -> bytes:
+        """The body as it was sent, or so much of each of its ends."""
+        if self.size <= 2 * size:
+            return self._raw[self._start : self._end]
+        return self._raw[self._start : self._start + size] + self._raw[self._end - size : self._end]
+
     def body(self, limit: int | None = None) -> bytes:
         """The body without its transfer encoding.
 

@@ -50,4 +50,4 @@ class _Control(Connection):
             service.log_scan(scan, "", "filtered")
             return Answer(scan.score, scan.id)
         reading = await service.read(extract, question.message)
-        return Answer(service.engine.score([reading], [service.engine.users.name(user)])[0][0])
+        return Answer(service.engine.score(reading, service.engine.users.name(user)))

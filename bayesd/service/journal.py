@@ -6,42 +6,58 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from bayesd import metrics
+from bayesd.engine.samples import Scanned, make_receipt
 from bayesd.errors import TemporaryError
 from bayesd.store.receipts import Receipt, Receipts
 
 log = logging.getLogger(__name__)
 
 FLUSH_SECONDS = 0.1
+_MADE_TOGETHER = 24  # in a run, receipts cost half as much, as the code stays in the CPU's caches; this takes 1 ms
 _MOST_WAITING = 10_000  # while the disk stalls, further receipts are dropped rather than held in memory
 
 
 class Journal:
     def __init__(self, receipts: Receipts) -> None:
         self._receipts = receipts
+        self._scanned: list[Scanned] = []
         self._entries: list[tuple[Receipt, bytes]] = []
         self._traffic: Counter[str] = Counter()
         self._thread = ThreadPoolExecutor(1, "receipts")
         self._writing: asyncio.Task[None] | None = None
         self._failing = False
 
-    def add(self, receipt: Receipt, packed_extract: bytes) -> None:
-        if len(self._entries) < _MOST_WAITING:
-            self._entries.append((receipt, packed_extract))
+    def add(self, scanned: Scanned) -> None:
+        self._scanned.append(scanned)
+        self._write_soon()
+        if len(self._scanned) == _MADE_TOGETHER:
+            asyncio.get_running_loop().call_soon(self._make_receipts)
 
     def count(self, series: str) -> None:
-        """Add one to a series of the dashboard's charts, and see that all that waits is written soon."""
+        """Add one to a series of the dashboard's charts."""
         self._traffic[series] += 1
-        if self._writing is None:
-            self._writing = asyncio.create_task(self._write_all())
+        self._write_soon()
 
     async def drain(self) -> None:
         if self._writing:
             await asyncio.shield(self._writing)
 
+    def _write_soon(self) -> None:
+        if self._writing is None:
+            self._writing = asyncio.create_task(self._write_all())
+
+    def _make_receipts(self) -> None:
+        batch, self._scanned = self._scanned, []
+        for scanned in batch:
+            self._traffic.update(scanned.series)
+        if self._receipts.enabled and len(self._entries) < _MOST_WAITING:
+            self._entries += map(make_receipt, batch)
+
     async def _write_all(self) -> None:
         try:
-            while self._traffic:
+            while self._scanned or self._traffic:
                 await asyncio.sleep(FLUSH_SECONDS)
+                self._make_receipts()
                 batch = self._entries, self._traffic
                 self._entries, self._traffic = [], Counter()
                 await asyncio.get_running_loop().run_in_executor(self._thread, self._write, *batch)

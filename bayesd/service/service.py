@@ -12,8 +12,9 @@ import msgspec
 
 from bayesd import metrics
 from bayesd.engine.engine import Engine
-from bayesd.engine.samples import choose_sample, make_receipt, make_sample, read_sample
+from bayesd.engine.samples import Scanned, choose_sample, read_sample
 from bayesd.errors import InputError, TemporaryError
+from bayesd.log import log_line
 from bayesd.mail.reading import read_mail
 from bayesd.mail.stamp import find_id
 from bayesd.service.capacity import Capacity
@@ -69,20 +70,16 @@ class Service:
         try:
             users = [self.engine.users.recipient(address) for address in recipients]
             reading, digest = await self.read(read_mail, message)
-            scores = self.engine.score([reading], users or [OPERATOR])[0]
+            scores = self.engine.scores(reading, users or [OPERATOR])
             score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
-            if self.engine.receipts.enabled:
-                sample = make_sample(reading, digest)
-                receipt = make_receipt(now, receipt_id, protocol, users, score, reading, sample)
-                self._journal.add(receipt, sample.packed_extract)
+            self._journal.add(Scanned(now, receipt_id, protocol, users, score, reading, digest))
             metrics.PROBABILITY.observe(score.probability)
-            self._journal.count(f"score:{min(int(score.probability * 10), 9)}")
         except Exception:
             log.exception("id=%s could not be scored", receipt_id)
             score, scores = UNSCORED, [UNSCORED] * (len(recipients) or 1)
+            self._journal.count("unscored")
         _messages(score.verdict, protocol).inc()
         metrics.SCAN_SECONDS.observe(time.perf_counter() - started)
-        self._journal.count(score.verdict)
         if score is UNSCORED and self.config.actions.on_fault == "defer":
             raise TemporaryError("the message could not be scored")
         return Scan(receipt_id, protocol, len(message), recipients, scores, score)
@@ -95,10 +92,10 @@ class Service:
 
     def log_scan(self, scan: Scan, sender: str, result: str) -> None:
         """A message's one line in the log, once its fate is known."""
-        log.info(
-            "id=%s protocol=%s verdict=%s probability=%.4f size=%d from=%r to=%.500r result=%.300r",
-            *(scan.id, scan.protocol, scan.score.verdict, scan.score.probability, scan.size),
-            *(sender, ",".join(scan.recipients), result),
+        log_line(
+            f"id={scan.id} protocol={scan.protocol} verdict={scan.score.verdict} "
+            f"probability={scan.score.probability:.4f} size={scan.size} "
+            f"from={sender!r:.320} to={','.join(scan.recipients)!r:.500} result={result!r:.300}"
         )
 
     async def read(self, reader: Callable[[bytes], T], message: bytes) -> T:
@@ -131,16 +128,16 @@ class Service:
             stored = await self.receipt(receipt_id, needed=not message) if receipt_id else None
             sample = choose_sample(name, stored, await self.read(read_sample, message) if message else None)
             reading = unpack_extract(sample.packed_extract)
-            before = self.engine.score([reading], [name])[0][0]
+            before = self.engine.score(reading, name)
             (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route))
             outcome = result
-            after = self.engine.score([reading], [name])[0][0]
+            after = self.engine.score(reading, name)
         except InputError:
             outcome = "refused"
             raise
         finally:
             metrics.FEEDBACK.labels(word, route, outcome).inc()
-            log.info("feedback=%s route=%s user=%.320r outcome=%s", word, route, user, outcome)
+            log_line(f"feedback={word} route={route} user={user!r:.320} outcome={outcome}")
         if label and result != "unchanged":
             self._count_lesson(label, called_spam=(stored[0] if stored else before).verdict == "spam", route=route)
         return Taught(result, before, after)

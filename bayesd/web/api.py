@@ -51,7 +51,7 @@ class Api:
 
     async def score(self, request: web.Request) -> web.Response:
         reading, user = await self._read_question(request)
-        return reply(describe_score(self._engine.score([reading], [user])[0][0]))
+        return reply(describe_score(self._engine.score(reading, user)))
 
     async def explain(self, request: web.Request) -> web.Response:
         reading, user = await self._read_question(request)

@@ -96,7 +96,7 @@ class ReceiptLists:
         scores: list[Score] = []
         for start in range(0, len(users), _USERS_A_TURN):
             await asyncio.sleep(0)
-            scores += self._engine.score([reading], users[start : start + _USERS_A_TURN])[0]
+            scores += self._engine.scores(reading, users[start : start + _USERS_A_TURN])
         return dict(zip(users, scores, strict=True))
 
     async def _list(self, find: Callable[[], Page]) -> web.Response:

@@ -79,7 +79,7 @@ class Ledgers:
 
     def _score(self, engine: Engine) -> str:
         extracts = [unpack_extract(sample.packed_extract) for sample, _ in self._samples[:500]]
-        return _median_cpu(lambda extract: engine.score([extract], ["user0@example.com"]), extracts)
+        return _median_cpu(lambda extract: engine.score(extract, "user0@example.com"), extracts)
 
     def _teach_singly(self, engine: Engine) -> str:
         lessons = [*self._lessons(self._size, LONG_TAIL)]

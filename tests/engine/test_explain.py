@@ -31,7 +31,7 @@ def engine(request, tmp_path_factory):
 def checked(engine, raw, user=OPERATOR):
     reading = extract(raw)
     explanation = explain(engine, reading, user)
-    assert explanation.score == engine.score([reading], [user])[0][0]
+    assert explanation.score == engine.score(reading, user)
     weights = [each.weight for each in explanation.evidence]
     assert sum(weights) + sum(dict(explanation.rest).values()) == pytest.approx(explanation.score.log_odds, abs=1e-5)
     assert weights == sorted(weights, key=abs, reverse=True) and len(weights) <= MAX_EVIDENCE

@@ -18,7 +18,7 @@ def engine(tmp_path):
 
 
 def verdicts(engine, raw, *users):
-    return [score.verdict for score in engine.score([extract(raw)], users)[0]]
+    return [score.verdict for score in engine.scores(extract(raw), users)]
 
 
 def test_a_report_overrules_a_confident_site_for_that_user_until_it_is_withdrawn(tmp_path):

@@ -40,7 +40,7 @@ def test_which_labels_each_regime_teaches(regime, untaught):
 def test_a_replay_is_scoring_then_learning_on_a_real_engine(tmp_path, regime):
     engine, noise, expected = open_engine(tmp_path), random.Random(1), []
     for label, raw in MAIL:
-        ((score,),) = engine.score([extract(raw)])
+        score = engine.score(extract(raw))
         expected.append((label, score.verdict, score.log_odds))
         is_wrong = regime == "noisy" and noise.random() < 0.03
         engine.learn(

@@ -1,6 +1,5 @@
 """Verdicts and actions."""
 
-import logging
 import shutil
 
 import pytest
@@ -29,12 +28,11 @@ def sales_wants_it(running):
     running.start(running.service.teach("ham", SALES, "api", SPAM)).result()
 
 
-def test_mail_is_tagged_and_logged_once(data, caplog):
-    caplog.set_level(logging.INFO, "bayesd.service")
+def test_mail_is_tagged_and_logged_once(data, capfd):
     with relaying(data=data) as (hop, _, client):
         assert client.codes(b"X-Spam-Flag: NO\r\nX-Bayesd: ham\r\n" + SPAM) + client.codes(HAM) == [250, 250]
         assert [(verdict_of(each), unstamped(each)) for each in hop.mailbox(INBOX)] == [("spam", SPAM), ("ham", HAM)]
-    first, _ = caplog.messages
+    first, _ = capfd.readouterr().err.splitlines()
     assert all(part in first for part in ("verdict=spam", SENDER, INBOX, "queued at the hop"))
 
 

@@ -24,7 +24,7 @@ def probes():
 
 
 def log_odds(engine, user=OPERATOR, messages=None):
-    return [score.log_odds for (score,) in engine.score([extract(raw) for raw in messages or probes()], [user])]
+    return [engine.score(extract(raw), user).log_odds for raw in messages or probes()]
 
 
 def counts(engine):

@@ -1,0 +1,31 @@
+"""The daemon's log: lines on standard error, each in one write, so that those of several workers do not mix."""
+
+import logging
+import os
+import time
+from functools import lru_cache
+
+_HAS_OWN_CLOCK = "JOURNAL_STREAM" in os.environ
+
+
+def log_line(text: str) -> None:
+    """For what is logged of every message: `logging` would cost a twentieth of a scan."""
+    try:  # noqa: SIM105 - so would a part of `suppress`
+        os.write(2, f"{_time_stamp(int(time.time()))}{text}\n".encode(errors="backslashreplace"))
+    except OSError:  # a log on a full disk must not disturb mail
+        pass
+
+
+@lru_cache(1)
+def _time_stamp(second: int) -> str:
+    return "" if _HAS_OWN_CLOCK else time.strftime("%Y-%m-%dT%H:%M:%S%z ", time.localtime(second))
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        log_line(self.format(record))
+
+
+def start_log() -> None:
+    logging.basicConfig(format="%(message)s", handlers=[_Handler()], level=logging.WARNING, force=True)
+    logging.getLogger("bayesd").setLevel(logging.INFO)
