@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.compare.mail import GENERATED, Corpus
 from tests.support.mail import samples
+from tests.support.programs import program
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,6 +25,8 @@ def corpus(tmp_path_factory):
 
 
 def test_every_row_is_measured_beside_every_peer(corpus):
+    for peer in ("rspamd", "redis-server", "bogofilter", "spamd"):
+        program(peer)
     command = [
         sys.executable,
         "-m",

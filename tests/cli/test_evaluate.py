@@ -1,12 +1,11 @@
 import json
 import os
-import shutil
 import tomllib
 
 import pytest
-from playwright.sync_api import sync_playwright
 from sklearn.metrics import roc_auc_score
 
+from tests.support.browser import chromium
 from tests.support.daemon import run_bayesd
 from tests.support.mail import samples
 
@@ -61,8 +60,8 @@ def test_mailboxes_and_a_chosen_alpha(corpus):
 def test_the_report_stands_alone_in_a_browser(corpus, tmp_path):
     report = tmp_path / "report.html"
     summary = figures(corpus, "--users", 3, "--report", report)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())

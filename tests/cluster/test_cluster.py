@@ -2,8 +2,6 @@
 
 import json
 import signal
-import urllib.error
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from shutil import copytree
@@ -16,6 +14,7 @@ from bayesd.cluster.connection import STREAM
 from bayesd.cluster.letters import decode
 from bayesd.cluster.link import STREAM_ENTRIES
 from bayesd.mail.stamp import find_id
+from tests.support.api import Api
 from tests.support.client import api, delivered, send
 from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.lessons import probes
@@ -131,12 +130,7 @@ def test_an_id_teaches_on_any_node_and_erasure_reaches_them_all(join, server):
     receipt_id = find_id(delivered(a)[0])
 
     def report_by_id(node, user):
-        body = json.dumps({"id": receipt_id, "label": "spam", "user": user}).encode()
-        headers = {"Authorization": f"Bearer {node.token}", "Content-Type": "application/json"}
-        try:
-            return urllib.request.urlopen(urllib.request.Request(node.url("/api/learn"), body, headers)).status
-        except urllib.error.HTTPError as error:
-            return error.code
+        return Api(node).request("POST", "/api/learn", {"id": receipt_id, "label": "spam", "user": user}).status
 
     def users_in_redis():
         own_format = json.loads(server.client.hvals("bayesd:members")[0])["format"]

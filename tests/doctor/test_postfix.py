@@ -8,6 +8,7 @@ from bayesd.config import load_config
 from bayesd.doctor.postfix import check_postfix
 from bayesd.doctor.setup import find_setup
 from tests.support.postfix import SHIPPED
+from tests.support.programs import program
 
 RETURN = {"proxy.relay": "smtp://127.0.0.1:10026"}
 SETTINGS = {
@@ -21,6 +22,8 @@ MAIN = "compatibility_level = 3.6\nmyhostname = mail.example.com\nmynetworks = 1
 
 @pytest.fixture
 def findings(tmp_path):
+    program("postconf")
+
     def examine(recipe, replace=None, main="", settings=None):
         """What is wrong with a recipe and the feedback recipe together, after a change."""
         for name, lead in (("main.cf", MAIN), ("master.cf", "")):

@@ -11,6 +11,7 @@ from bayesd.mail.stamp import find_id
 from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.mail import message, open_engine, samples, train
 from tests.support.postfix import Postfix, shipped
+from tests.support.programs import program
 
 SPAM, HAM = samples("spam", 1, seed=1)[0], samples("ham", 1, seed=1)[0]
 FORGED = b"X-Spam-Flag: YES\r\nx-bayesd: spam;\r\n id=0\r\nX-SPAM-FLAG : YES\r\nX-Spam-Status: Yes\r\n"
@@ -50,7 +51,7 @@ def queue(postfix, client, sent):
     client.rcpt("inbox@example.com")
     code, reply = client.data(sent)
     assert code == 250, reply
-    command = ["/usr/sbin/postcat", "-c", postfix.folder, "-bhq", reply.split()[-1]]
+    command = [program("postcat"), "-c", postfix.folder, "-bhq", reply.split()[-1]]
     queued = wait_for(lambda: subprocess.run(command, capture_output=True).stdout)  # it moves between queues
     above, below = re.split(rb"(?m)^Received: from client.*\n(?:\t.*\n)+", queued)
     return above, below.replace(b"\n", b"\r\n")

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.daemon import BAYESD, Daemon
 from tests.support.mail import samples, train
+from tests.support.programs import program
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "procmail.md").read_text()
 RECIPE, SPAMC_LINE = re.findall(r"```procmail\n(.*?)```", MANUAL, re.DOTALL)
@@ -32,7 +33,8 @@ def test_mail_is_filed_by_its_verdict(daemon, tmp_path, client, label, folder):
     recipe = tmp_path / "procmailrc"
     recipe.write_text(f"MAILDIR={tmp_path}\nDEFAULT=inbox/\n" + RECIPE.replace("| bayesd filter\n", lines[client]))
     sent = samples(label, 1, seed=1)[0].replace(b"\r\n", b"\n")
-    subprocess.run(["procmail", "-m", recipe], input=sent, check=True, timeout=60)
+    program("spamc")
+    subprocess.run([program("procmail"), "-m", recipe], input=sent, check=True, timeout=60)
     [delivered] = tmp_path.glob("*/new/*")
     assert delivered.parts[-3] == folder
     assert delivered.read_bytes().startswith(f"X-Bayesd: {label};".encode())

@@ -15,6 +15,7 @@ import pytest
 from tests.support.api import Api
 from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.mail import message, samples, train
+from tests.support.programs import program
 from tests.support.redis_server import RedisServer
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -31,7 +32,7 @@ def prometheus(folder, daemon):
     )
     address = f"127.0.0.1:{free_port()}"
     command = [
-        "prometheus",
+        program("prometheus"),
         "--config.file=prometheus.yml",
         "--storage.tsdb.path=tsdb",
         f"--web.listen-address={address}",
@@ -61,7 +62,7 @@ def panel_queries():
 
 def test_each_alert_rule_is_tested_and_passes():
     tests = CONFIG / "prometheus" / "alerts_test.yml"
-    subprocess.run(["promtool", "test", "rules", tests], check=True)
+    subprocess.run([program("promtool"), "test", "rules", tests], check=True)
     assert set(re.findall(r"alert: (\w+)", ALERTS.read_text())) == set(re.findall(r"Bayesd\w+", tests.read_text()))
 
 
@@ -85,7 +86,7 @@ def test_every_panel_and_alert_finds_its_data(tmp_path):
         for expression in [*panel_queries(), *re.findall(r"bayesd_\w+", ALERTS.read_text())]:
             values = query(expression)
             assert values and not any(map(math.isnan, values)), expression
-        subprocess.run(["promtool", "check", "metrics"], input=api.get("/metrics"), check=True)
+        subprocess.run([program("promtool"), "check", "metrics"], input=api.get("/metrics"), check=True)
 
         wait_for(lambda: query("bayesd_cluster_connected + bayesd_cluster_members") == [2])
         assert len(api.get("/api/status")["cluster"]["members"]) == 1

@@ -1,17 +1,17 @@
 """The system's Chromium, driven by Playwright."""
 
-import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from tests.support.programs import program
+
 
 @contextmanager
 def chromium():
-    program = shutil.which("chromium")
-    assert program, "chromium is not on PATH"
+    path = program("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
         try:
             yield browser
         finally:

@@ -1,17 +1,14 @@
 """Talking to a running daemon as its users do."""
 
-import json
 import smtplib
-import urllib.parse
-import urllib.request
+
+from tests.support.api import Api
 
 
 def api(daemon, verb, message=None, **query):
     """POST a message, or GET without one."""
-    url = daemon.url(f"/api/{verb}?{urllib.parse.urlencode(query)}")
-    request = urllib.request.Request(url, message, {"Authorization": f"Bearer {daemon.token}"})
-    with urllib.request.urlopen(request, timeout=30) as reply:
-        return json.load(reply)
+    client, path = Api(daemon), f"/api/{verb}"
+    return client.get(path, **query) if message is None else client.post(path, message, **query)
 
 
 def send(daemon, message, recipient="inbox@example.com"):

@@ -3,12 +3,13 @@
 import imaplib
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import trustme
 
-from tests.support.daemon import free_port, wait_for
+from tests.support.daemon import free_port
+from tests.support.programs import program
+from tests.support.server import Server
 
 SHIPPED = Path(__file__).parents[2] / "config" / "dovecot"
 PASSWORD = "open-sésame"
@@ -57,22 +58,21 @@ service lmtp {{
 """
 
 
-class Dovecot:
-    """Use it in a `with`. `settings` are further lines of dovecot.conf.
+class Dovecot(Server):
+    """`settings` are further lines of dovecot.conf.
 
     With `bayesd`, a pair of the API's URL and the token's path, the recipe of config/dovecot is installed.
     """
+
+    PROGRAM, STARTED = "dovecot", "starting up"
 
     def __init__(self, settings="", bayesd=None):
         self.imap, self.imaps, self.lmtp = free_port(), free_port(), free_port()
         self._settings, self._bayesd = settings, bayesd
 
-    def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="bayesd-dovecot-"))  # pytest's folders are closed to its users
-        self.folder.chmod(0o755)
+    def prepare(self):
         (self.folder / "mail").mkdir()
         shutil.chown(self.folder / "mail", "nobody")
-        (self.folder / "log").touch()
         authority, self.ca_file = trustme.CA(), self.folder / "ca.pem"
         authority.cert_pem.write_to_path(self.ca_file)
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
@@ -80,25 +80,8 @@ class Dovecot:
         base = _CONFIG.format(folder=self.folder, password=PASSWORD, imap=self.imap, imaps=self.imaps, lmtp=self.lmtp)
         config.write_text(base + self._settings + (self._install(*self._bayesd) if self._bayesd else ""))
         if self._bayesd:
-            subprocess.run(["sievec", "-c", config, self.folder / "bayesd"], check=True)
-        self.process = subprocess.Popen(["/usr/sbin/dovecot", "-F", "-c", config], start_new_session=True)
-        try:
-            wait_for(lambda: "starting up" in self.log or self.process.poll() is not None)
-            assert self.process.poll() is None, self.log
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        print(self.log)  # pytest shows it if the test fails
-        self.process.terminate()
-        self.process.wait(30)
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-    @property
-    def log(self):
-        return (self.folder / "log").read_text(errors="replace")
+            subprocess.run([program("sievec"), "-c", config, self.folder / "bayesd"], check=True)
+        return [self.program, "-F", "-c", config]
 
     def maildir(self, user):
         return self.folder / "mail" / user / "Maildir"

@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from tests.support.programs import need_root, program
+
 ROOT = Path(__file__).parents[2]
-_UNPACKED = ROOT / ".venv" / "exim" / "exim"
 
 _CONFIG = """
 primary_hostname = mail.example.com
@@ -30,8 +31,8 @@ class Exim:
     """Use it in a `with`. `more_acl` follows the shipped lines of the DATA ACL."""
 
     def __init__(self, spamd_address, more_acl=""):
-        self._program = _UNPACKED if _UNPACKED.exists() else shutil.which("exim4") or shutil.which("exim")
-        assert self._program, "Exim is missing: run .ci/unpack-exim"
+        need_root()
+        self._program = program("exim", ROOT / ".venv" / "exim")
         shipped = ROOT / "config" / "exim"
         self._main = (shipped / "main.conf").read_text().replace("127.0.0.1 7830", "{} {}".format(*spamd_address))
         self._acl = (shipped / "acl_data.conf").read_text() + more_acl

@@ -5,13 +5,13 @@ import re
 import shutil
 import smtplib
 import subprocess
-import tempfile
 from pathlib import Path
 
-from tests.support.daemon import free_port, wait_for
+from tests.support.daemon import free_port
+from tests.support.programs import program
+from tests.support.server import Server
 
 SHIPPED = Path(__file__).parents[2] / "config" / "postfix"
-_POSTCONF = "/usr/sbin/postconf"
 _QUEUES = ("incoming", "active", "deferred", "hold")
 _FOLDERS = (*_QUEUES, "bounce", "corrupt", "defer", "flush", "maildrop", "private", "public", "saved", "trace")
 
@@ -79,13 +79,15 @@ def shipped(recipe, ports):
     return lines
 
 
-class Postfix:
-    """Use it in a `with`. It takes any mail at `address`.
+class Postfix(Server):
+    """It takes any mail at `address`.
 
     `main` and `master` are further lines of main.cf and master.cf, and `smtpd_options` are `name=value` settings
     of the listener at `address` alone. Mail that `main` routes nowhere else goes by SMTP to the loopback port
     `relay_port`, or stays in the queue if there is none.
     """
+
+    PROGRAM, STARTED = "postfix", "daemon started"
 
     def __init__(self, main="", master="", relay_port=None, smtpd_options=()):
         self.address = ("127.0.0.1", free_port())
@@ -94,39 +96,18 @@ class Postfix:
         if not relay_port:  # or Postfix would not even accept mail for which it has no route
             self._main = "smtpd_reject_unlisted_recipient = no\n" + main
 
-    def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="bayesd-postfix-"))  # pytest's folders are closed to its user
-        self.folder.chmod(0o755)
+    def prepare(self):
         (self.folder / "queue" / "pid").mkdir(parents=True)
         for path in [self.folder / "data", *(self.folder / "queue" / name for name in _FOLDERS)]:
             path.mkdir(mode=0o700)
             shutil.chown(path, "postfix")
-        (self.folder / "log").touch()
         options = "\n".join(f"  -o {{ {option} }}" for option in self._smtpd_options)
         self._write("main.cf", _MAIN.format(folder=self.folder, transport=self._transport) + self._main)
         self._write("master.cf", _MASTER.format(port=self.address[1], smtpd_options=options) + self._master)
-        master = Path(self.setting("daemon_directory")) / "master"
-        self.process = subprocess.Popen([master, "-c", self.folder], start_new_session=True)
-        try:
-            wait_for(lambda: "daemon started" in self.log or self.process.poll() is not None)
-            assert self.process.poll() is None, self.log
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        print(self.log)  # pytest shows it if the test fails
-        self.process.terminate()  # the master passes the signal on to its own process group
-        self.process.wait(30)
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-    @property
-    def log(self):
-        return (self.folder / "log").read_text(errors="replace")
+        return [Path(self.setting("daemon_directory")) / "master", "-c", self.folder]
 
     def setting(self, name):
-        command = [_POSTCONF, "-c", self.folder, "-h", name]
+        command = [program("postconf"), "-c", self.folder, "-h", name]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
     def send(self, message, sender="office@example.org", recipients=("inbox@example.com",), **options):
@@ -140,7 +121,7 @@ class Postfix:
 
     def flush(self):
         """Try deferred mail again now."""
-        subprocess.run(["/usr/sbin/postqueue", "-c", self.folder, "-f"], check=True)
+        subprocess.run([program("postqueue"), "-c", self.folder, "-f"], check=True)
 
     def _write(self, name, text):
         file = self.folder / name

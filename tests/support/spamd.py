@@ -3,6 +3,8 @@
 import socket
 import subprocess
 
+from tests.support.programs import program
+
 
 def request(verb, message=b"", *headers, version="1.5"):
     lines = [f"{verb} SPAMC/{version}", f"Content-length: {len(message)}", *headers, "", ""]
@@ -19,5 +21,5 @@ def exchange(address, data):
 
 def spamc(address, *flags, message=b""):
     host, port = address
-    command = ["spamc", "-F", "/dev/null", "-d", host, "-p", str(port), "--no-safe-fallback", *flags]
+    command = [program("spamc"), "-F", "/dev/null", "-d", host, "-p", str(port), "--no-safe-fallback", *flags]
     return subprocess.run(command, input=message, capture_output=True, timeout=60)

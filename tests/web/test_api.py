@@ -10,6 +10,7 @@ from bayesd.store.files import make_token
 from bayesd.web.app import make_app
 from tests.support.api import DESCRIPTION
 from tests.support.mail import message, open_engine, samples
+from tests.support.programs import program
 
 JSON = {"Content-Type": "application/json"}
 
@@ -27,7 +28,7 @@ def test_the_description_is_valid_and_has_exactly_the_real_routes(api, tmp_path)
 def test_a_score_is_the_commands_however_the_message_is_sent(api, label):
     raw = samples(label, 1, seed=7)[0]
     expected = json.loads(api.daemon.run("score", "-", "--json", stdin=raw, code=None).stdout)
-    curl = ["curl", "-sf", "--noproxy", "*", "--oauth2-bearer", api.daemon.token, "--data-binary", "@-"]
+    curl = [program("curl"), "-sf", "--noproxy", "*", "--oauth2-bearer", api.daemon.token, "--data-binary", "@-"]
     by_curl = subprocess.run([*curl, api.daemon.url("/api/score")], input=raw, capture_output=True, check=True)
     answers = [
         json.loads(by_curl.stdout),

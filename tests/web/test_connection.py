@@ -10,6 +10,7 @@ import pytest
 from tests.support.api import Api
 from tests.support.daemon import Daemon, wait_for
 from tests.support.mail import message
+from tests.support.programs import program
 
 MB = 1024 * 1024
 
@@ -123,5 +124,5 @@ def test_a_stop_lets_a_lesson_in_progress_finish(tmp_path):
 
 def test_a_unix_socket_serves_the_api(tmp_path):
     with Daemon(tmp_path, "--http", f"unix:{tmp_path}/http") as daemon:
-        curl = ["curl", "-sf", "--unix-socket", tmp_path / "http", "--oauth2-bearer", daemon.token]
+        curl = [program("curl"), "-sf", "--unix-socket", tmp_path / "http", "--oauth2-bearer", daemon.token]
         assert b'"lessons":0' in subprocess.check_output([*curl, "http://localhost/api/status"])
