@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.config import Scoring
@@ -54,7 +55,7 @@ class Model:
     def counts(self, features: Features) -> Floats:
         """For each key, the spams and hams that held it. Words are counted in full, the rest as they were news."""
         counts = linear.counts(self._linear.read(features))
-        counts[len(counts) - len(features.words) :].T[:] = self.table.counts(features.words)
+        counts[features.keys.searchsorted(features.words)] = np.transpose(self.table.counts(features.words))
         return counts
 
     def learn(self, features: Features, label: Label, user: str) -> None:
