@@ -6,7 +6,7 @@ import msgspec
 
 from bayesd.mail.charsets import to_utf8
 from bayesd.mail.fields import chosen_fields
-from bayesd.mail.html import opening_tags, resolve_references, shown_source, without_tags
+from bayesd.mail.html import opening_tags, resolve_references, shown_source, single_spaced, without_tags
 from bayesd.mail.mime import Part, decode_words, read_message
 
 MAX_TEXT = 3000
@@ -25,6 +25,8 @@ _INVISIBLE = re.compile(
     "\U000e0000-\U000e01ef]"
 )
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
+_ASCII = bytes(range(128))
+_NO_BREAK_SPACE = "\xa0".encode()
 _BLANKS = b" \t\n"
 
 
@@ -71,10 +73,10 @@ def extract_from(message: Part) -> Extract:
     return Extract(
         subject=_line(message.field(b"subject")),
         sender=_line(message.field(b"from")),
-        text=_cut(_share(texts), MAX_TEXT),
+        text=_share(texts),
         headers=_valid(chosen_fields(message.fields)),
-        links=_cut(b"\n".join(dict.fromkeys(links)), MAX_LINKS),
-        markup=_cut(b"\n".join(markup), MAX_MARKUP),
+        links=_valid(b"\n".join(dict.fromkeys(links))[:MAX_LINKS]),
+        markup=_valid(b"\n".join(markup)[:MAX_MARKUP]),
         size=size,
         link_count=len(links),
         recipient_count=message.field(b"to").count(b"@") + message.field(b"cc").count(b"@"),
@@ -105,10 +107,10 @@ def _shown_parts(parts: list[Part]) -> list[Part]:
 def _visible(source: bytes, has_references: bool) -> bytes:
     """The start of a text as it is seen. The rest is looked at only if the start is mostly blank or invisible."""
     for window in (MAX_TEXT * 4 // 3, MAX_TEXT * 4, len(source)):
-        text = source[:window]
+        text = _cut(source, window)
         text = _printable(resolve_references(text) if has_references and b"&" in text else text).strip()
         if len(text) > MAX_TEXT // 2 and len(text[:MAX_TEXT].translate(None, _BLANKS)) < MAX_TEXT // 4:
-            text = b" ".join(text.split())
+            text = single_spaced(text)
         if len(text) >= MAX_TEXT or window >= len(source):
             break
     return text
@@ -116,28 +118,33 @@ def _visible(source: bytes, has_references: bool) -> bytes:
 
 def _printable(text: bytes) -> bytes:
     if not text.isascii():
-        text = _INVISIBLE.sub("", text.decode(errors="ignore")).replace("\xa0", " ").encode()
+        if _INVISIBLE.search(text.translate(None, _ASCII).decode(errors="ignore")):  # seldom, and cheap to rule out
+            text = _INVISIBLE.sub("", text.decode(errors="ignore")).encode()
+        text = text.replace(_NO_BREAK_SPACE, b" ")
     return text.translate(None, _CONTROLS)
 
 
 def _share(texts: list[bytes]) -> bytes:
     """The texts joined, each leaving the later ones their share, so that a long harmless part hides no other."""
     if len(texts) == 1:
-        return texts[0]
+        return _cut(texts[0], MAX_TEXT)
     room, kept = MAX_TEXT - len(texts), []
     for index, text in enumerate(texts):
         reserved = sum(min(len(later), MAX_TEXT // len(texts)) for later in texts[index + 1 :])
         kept.append(text[: room - reserved])
         room -= len(kept[-1])
-    return b" ".join(filter(None, kept))
+    return _valid(b" ".join(filter(None, kept)))
 
 
 def _line(value: bytes) -> bytes:
-    return _cut(b" ".join(_printable(decode_words(value).encode()).split()), MAX_LINE)
+    return _cut(single_spaced(_printable(decode_words(value).encode())), MAX_LINE)
 
 
 def _cut(text: bytes, limit: int) -> bytes:
-    return _valid(text[:limit])
+    """The whole characters of valid UTF-8 that fit."""
+    while limit < len(text) and text[limit] & 0xC0 == 0x80:
+        limit -= 1
+    return text[:limit]
 
 
 def _valid(text: bytes) -> bytes:

@@ -13,7 +13,8 @@ _MAX_PADDED_BYTES = 300
 # the scan and the lesson; and what is new in every message.
 _IGNORED = re.compile(
     rb"x-(?:bayesd|bogosity|rspam|dspam|crm114|virus|amavis|scanned|miltered|forefront|ms-exchange|gm-|gmail-|google-"
-    rb"|uid|keywords|imap|mozilla|evolution|sieve|original-to|envelope-to|delivered-to|original-date|originalarrivaltime)"
+    rb"|uid|keywords|imap|mozilla|evolution|sieve|original-to|envelope-to|envelope-from|delivered-to|original-date"
+    rb"|originalarrivaltime)"
     rb"|x-.*(?:spam|scanner)|arc-|resent-"
     rb"|(?:x-)?(?:status|label|flags)$"
     rb"|(?:return-path|delivered-to|envelope-to|delivery-date|content-length|lines|date|subject)$"

@@ -11,16 +11,18 @@ from functools import lru_cache
 from bayesd.mail.hidden import without_hidden
 
 _UNSEEN = re.compile(
-    rb"<(?=[!sStT])(?:!--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?)"
+    rb"<(?=[!sStT][-tTcCiI])(?:!--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?)"
     rb"|(?i:(style|script|title)(?=[\s>])((?:[^<]++|<(?!/\1))*+)[^>]*+>?))"
 )
-# Any other tag is inline, and must not split a word: V<b>ia</b>gra. One match takes the tags that follow as well, which
-# is cheaper than a match for each.
+# Any other tag is inline, and must not split a word: V<b>ia</b>gra. Here and in _TAGS, one match takes the tags that
+# follow as well, which is cheaper than a match for each.
 _BREAK = re.compile(
-    rb"</?+(?i:br|p|div|t[dhr]|table|li|h[1-6r]|img|center|blockquote|option|d[dt]|pre)(?=[\s/>])[^>]*+>?"
-    rb"(?:\s*+<[a-zA-Z/][^>]*+>?)*+"
+    rb"</?+(?=[bcdhiloptBCDHILOPT])(?i:t[dhr]|br|p|div|table|li|h[1-6r]|img|center|blockquote|option|d[dt]|pre)"
+    rb"(?=[\s/>])[^>]*+(?:>\s*+<[a-zA-Z/][^>]*+)*+>?"
 )
-_TAG = re.compile(rb"<[a-zA-Z/!?][^>]*+>?")
+_TAGS = re.compile(rb"<[a-zA-Z/!?][^>]*+(?:><[a-zA-Z/!?][^>]*+)*+>?")
+_WHITE_TO_SPACE = bytes.maketrans(b"\t\n\v\f\r", b"     ")
+_SPACES = re.compile(rb"   *")  # two or more, spelled so that the search is for a literal
 _REFERENCE = re.compile(rb"&#?\w{1,32};?")
 
 
@@ -32,7 +34,11 @@ def shown_source(source: bytes) -> bytes:
 
 def without_tags(source: bytes) -> bytes:
     """The text between the tags, with white space collapsed and its character references still in it."""
-    return b" ".join(_TAG.sub(b"", _BREAK.sub(b" ", source)).replace(b"&nbsp;", b" ").split())
+    return single_spaced(_TAGS.sub(b"", _BREAK.sub(b" ", source)).replace(b"&nbsp;", b" "))
+
+
+def single_spaced(text: bytes) -> bytes:
+    return _SPACES.sub(b" ", text.translate(_WHITE_TO_SPACE)).strip()
 
 
 def resolve_references(text: bytes) -> bytes:
@@ -40,7 +46,7 @@ def resolve_references(text: bytes) -> bytes:
 
 
 def opening_tags(source: bytes, window: int) -> bytes:
-    return b"".join(_TAG.findall(source, 0, window))
+    return b"".join(_TAGS.findall(source, 0, window))
 
 
 @lru_cache(maxsize=4096)

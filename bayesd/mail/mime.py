@@ -24,6 +24,7 @@ _MAX_HEADER_SEARCH = 16 * 1024 * 1024
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,64}(?:>?From (?! *:)[^\n]{0,1000}\n)?")
 _FIELD_START = re.compile(rb"[!-9;-~]{1,200}[ \t]{0,8}:")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_FOLD = re.compile(rb"\n[ \t]")
 _MEDIA_TYPE = re.compile(rb"\s*([\w.+-]{1,80}/[\w.+-]{1,120})")
 _PARAMETER = re.compile(rb"""[;\s]([\w-]+)(\*\d*\*?)? *= *(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))""")
 _QUOTED_PAIR = re.compile(rb"\\(.)")
@@ -106,7 +107,7 @@ def leaf_parts(raw: bytes, *, enter_messages: bool = False) -> Iterator[Part]:
 def header_fields(headers: bytes) -> list[tuple[bytes, bytes]]:
     """Each field's lower-case name and unfolded value (RFC 5322 section 2.2.3), in order."""
     fields = []
-    for line in _with_lf(headers).replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n"):
+    for line in _FOLD.sub(b" ", _with_lf(headers)).split(b"\n"):
         name, colon, value = line.partition(b":")
         if colon:
             fields.append((name.rstrip().lower(), value))

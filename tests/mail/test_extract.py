@@ -65,6 +65,7 @@ def test_a_message_is_read_as_a_person_sees_it():
         b"X-Bogosity: Ham\nX-Rspamd-Score: 1\n",
         b"Status: RO\nX-Status: A\nX-UID: 7\nX-Keywords: Junk\nX-Mozilla-Status: 0001\nContent-Length: 5\n",
         b"Return-Path: <a@example.org>\nDelivered-To: b@example.com\nX-Original-To: b@example.com\n",
+        b"X-Envelope-From: <a@example.org>\nX-Envelope-To: b@example.com\n",
         b"Received: from mx.example.com\n\tby store.example.com with LMTP\n\tid 1; Mon, 4 Jan 2027 10:00:01 +0000\n",
     ],
 )
