@@ -12,7 +12,7 @@ class Capacity:
 
     def __init__(self, config: Config) -> None:
         self._networks = [ip_network(network) for network in config.server.networks]
-        self._free_connections = config.limits.connections
+        self.connections, self._most_connections = 0, config.limits.connections
         self._free_bytes = config.limits.buffered_mb * MB
         self._is_listed = lru_cache(256)(self._find_network)
 
@@ -21,13 +21,13 @@ class Capacity:
         return not isinstance(peer, tuple) or self._is_listed(peer[0]) or _refuse("network")
 
     def connect(self) -> bool:
-        if self._free_connections <= 0:
+        if self.connections >= self._most_connections:
             return _refuse("connections")
-        self._free_connections -= 1
+        self.connections += 1
         return True
 
     def disconnect(self) -> None:
-        self._free_connections += 1
+        self.connections -= 1
 
     def reserve(self, size: int) -> bool:
         if size > self._free_bytes:

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _LARGE = 256 * 1024  # a larger message is read in a thread, so that small ones keep flowing
+_CROWD = 200  # connections
 _messages = cache(metrics.MESSAGES.labels)
 
 FetchReceipt = Callable[[str], Awaitable[tuple[Receipt, Sample] | None]]
@@ -57,6 +58,7 @@ class Service:
         self.capacity = Capacity(engine.config)
         self._fetch_receipt = fetch_receipt
         self._journal = Journal(engine.receipts)
+        self._turn = asyncio.Lock()
         self._reader = ThreadPoolExecutor(1, "reader")
         self._writer = ThreadPoolExecutor(1, "ledger")
 
@@ -100,6 +102,10 @@ class Service:
 
     async def read(self, reader: Callable[[bytes], T], message: bytes) -> T:
         """Apply a function that reads a message, without holding up other mail."""
+        if self.capacity.connections > _CROWD:
+            # One message a turn of the loop. All of theirs would take seconds, in which nobody is even refused.
+            async with self._turn:
+                await asyncio.sleep(0)
         if len(message) < _LARGE:
             return reader(message)
         return await asyncio.get_running_loop().run_in_executor(self._reader, reader, message)
