@@ -40,7 +40,7 @@ def split(head: bytes, read: Callable[[int], bytes], max_size: int) -> Iterator[
         ends = []
         for found in _SEPARATOR.finditer(buffer, searched - base):
             ends.append(base + found.start() + 1)
-            searched = ends[-1]
+            searched = base + found.end()  # where this search goes on, so that chunks make no difference
         if at_end:
             ends.append(base + len(buffer))
         for end in ends:

@@ -35,3 +35,8 @@ def test_a_backup_with_a_field_of_the_wrong_size_is_refused(field):
     (backup,) = seeds("archive")
     with pytest.raises(InputError, match=f"line 2 .*{field.decode()} should have"):
         list(import_lines(backup.replace(b'"%b":"' % field, b'"%b":"AAAA' % field).splitlines()))
+
+
+def test_separator_lines_in_a_row_are_read_alike_in_any_chunks():
+    separator = b"From a@example.org Mon Jan  5 09:00:00 2026\n"
+    TARGETS["mbox"].check(separator + b"Subject: One\n\n" + 2 * separator + b"Subject: Two\n\n")
