@@ -7,7 +7,6 @@ import os
 import resource
 import signal
 import subprocess
-import urllib.error
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ import psutil
 from bayesd.store.checkpoints import Checkpoint
 from benchmarks.compare.mail import save
 from benchmarks.resilience.site import Figures, Site, is_alive, open_site, require
+from tests.support.api import Api
 from tests.support.client import api
 from tests.support.daemon import wait_for
 from tests.support.mail import message, samples
@@ -59,12 +59,8 @@ class _Patient:
         self.check_mail_is_scored()
 
     def check_api_defers(self) -> None:
-        try:
-            api(self.site, "learn", self._new_message(), label="spam")
-        except urllib.error.HTTPError as error:
-            require(error.code == 503, f"the API answered {error.code}")
-        else:
-            require(False, "the API took a lesson that it could not write")
+        answer = Api(self.site).request("POST", "/api/learn", self._new_message(), label="spam")
+        require(answer.status == 503, f"the API answered {answer.status}")
 
     def check_recovery(self) -> None:
         """All of it by the daemon that is running."""
@@ -81,10 +77,8 @@ class _Patient:
         wait_for(lambda: self.site.children("worker") not in ([], [worker]))
 
     def receipt_ids(self) -> set[str]:
-        try:
-            return {receipt["id"] for receipt in api(self.site, "receipts")["items"]}
-        except urllib.error.HTTPError:
-            return set()
+        answer = Api(self.site).request("GET", "/api/receipts")
+        return set() if answer.status == 503 else {receipt["id"] for receipt in answer.body["items"]}
 
     def _new_message(self) -> bytes:
         return message(f"Report {next(self._numbers)}")

@@ -24,6 +24,7 @@ def _fuzz(name: str, seconds: int, folder: Path) -> None:
     for number, seed in enumerate(TARGETS[name].seeds()):
         (seeds / str(number)).write_bytes(seed)
     options = f"-max_total_time={seconds}", "-max_len=8192", "-timeout=10", "-print_final_stats=1"
+    options += ("-rss_limit_mb=6000", "-malloc_limit_mb=256")  # instrumented code grows by some KB an input
     atheris.Setup([name, str(seeds), *options, f"-artifact_prefix={folder / name}-"], TARGETS[name].check)
     atheris.Fuzz()
 

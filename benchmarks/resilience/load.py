@@ -74,28 +74,35 @@ async def _overload(folder: Path, connections: int, seconds: float) -> list[tupl
         cost = await of_daemon(worker, script, [steps] * (connections // 4), 4)
         rate = 1 / cost.cpu  # what a core of its own would give, and so at least what it can do here
 
-        flood, drained = await _offer(script, steps, 2 * rate, seconds)
+        flood, slowest, drained = await _offer(script, steps, 2 * rate, seconds)
         require(flood["deferred"] and flood["delivered"], f"twice the sustainable rate gave {flood}")
-        calm, _ = await _offer(script, steps, cost.rate / 2, seconds / 10)
+        calm, *_ = await _offer(script, steps, cost.rate / 2, seconds / 10)
         require(not calm["deferred"], f"it did not recover: {calm}")
         counted = site.metric("bayesd_refusals_total", limit="connections")
         require(counted == flood["deferred"], f"the metrics show {counted} refusals, and clients met {flood}")
     return [
         ("Sustainable rate of one worker on a core of its own, for 95 KB of dense HTML", f"{rate:.0f} a second"),
         (f"Twice that for {seconds:g} s", f"{flood['delivered']:,} delivered, {flood['deferred']:,} deferred by 421"),
+        ("The longest wait for a 421", f"{slowest:.1f} s"),
         ("Afterwards", f"the backlog cleared in {drained:.1f} s; the next {calm['delivered']:,} were all delivered"),
     ]
 
 
-async def _offer(script: Script, steps: list[Step], rate: float, seconds: float) -> tuple[Counter[str], float]:
-    """A new client for each message, whether or not earlier ones are done. Also says how long the last ones took."""
+async def _offer(script: Script, steps: list[Step], rate: float, seconds: float) -> tuple[Counter[str], float, float]:
+    """A new client for each message, whether or not earlier ones are done.
+
+    Gives their fates, the longest wait for a refusal, and how long the last ones took.
+    """
+    refusals = [0.0]
 
     async def client() -> str:
+        started = time.monotonic()
         try:
             await flat_out(script, [steps], 1)
         except Failure as failure:
             if "got b'421 " not in str(failure):
                 raise
+            refusals.append(time.monotonic() - started)
             return "deferred"
         return "delivered"
 
@@ -105,7 +112,7 @@ async def _offer(script: Script, steps: list[Step], rate: float, seconds: float)
             await asyncio.sleep(early)
         clients.append(asyncio.create_task(client()))
     ended = time.monotonic()
-    return Counter(await asyncio.gather(*clients)), time.monotonic() - ended
+    return Counter(await asyncio.gather(*clients)), max(refusals), time.monotonic() - ended
 
 
 async def _long_run(folder: Path, count: int) -> list[tuple[str, str]]:

@@ -196,7 +196,7 @@ def _aliases(data: bytes) -> None:
     with _scratch() as folder, suppress(ConfigError):
         (folder / "aliases").write_bytes(data)
         users = UserNames(Users(alias_file=str(folder / "aliases")))
-        assert all(users.recipient(word) for word in data.decode().split())
+        assert all(users.recipient(word) for word in data.decode(errors="replace").split())
 
 
 def _index(data: bytes) -> None:
