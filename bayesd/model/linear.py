@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bayesd.model.features import VIEWS, Features
 from bayesd.model.table import Floats, slots_of
 
-VERSION = 7
+VERSION = 8
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, before its view is scaled to a fixed length."""
@@ -35,6 +35,8 @@ KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.72, 5.0, 0.05
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
 DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.5, 5.5, 0.05
 """A label that contradicts a margin of this size may be a slip of the hand, and gets half a step."""
+DOUBTED_NEWS = 0.2
+"""The least that such a label is counted by, so that repeating it wins in the end."""
 NOVICE_LESSONS = 5.0
 """A model with about this few lessons of a class doubts nobody."""
 FADE, FADE_LOAD = 0.5, 12.0
@@ -105,6 +107,7 @@ class Linear:
             aim, allowance = HAM_AIM, allowance + ONE_SIDED_ALLOWANCE * one_sidedness
         belief = max(sigmoid(DOUBT_SLOPE * (agreement + allowance)), MIN_BELIEF)
         steps = _steps(reading, sign, aim - agreement, RATE * trust * belief)
+        news *= DOUBTED_NEWS + (1 - DOUBTED_NEWS) * belief
         rows = reading.rows
         self._clear_noise(rows, news)
         rows[:, _WEIGHT] += reading.values * _for_each_key(steps, reading)
@@ -124,7 +127,8 @@ class Linear:
         """Counts no larger than a slot gets by chance are likely other features', and would dull a new word."""
         noise = KEYS_PER_LESSON * (self.totals.item(0) + self.totals.item(1)) / len(self._rows)
         spam, ham = rows[:, _SPAM], rows[:, _HAM]
-        kept = 1 - np.float32(news) * (spam + ham < noise)
+        cleared = np.float32(news * (2 - news))  # nearer 1 than the news is: even a tenth of the noise would tell
+        kept = 1 - cleared * (spam + ham < noise)
         spam *= kept
         ham *= kept
 
