@@ -1,7 +1,5 @@
 """Having a running daemon score one message, which takes a fraction of the time that loading the model does."""
 
-import socket
-
 import msgspec
 
 from bayesd.config import Config
@@ -16,6 +14,8 @@ def ask_daemon(config: Config, question: Question) -> Answer | None:
     daemon = running(config.data_dir)
     if daemon is None or (daemon.scoring, daemon.users) != (config.scoring, config.users):
         return None
+    import socket
+
     try:
         with socket.socket(socket.AF_UNIX) as sock:
             sock.settimeout(_PATIENCE_SECONDS)

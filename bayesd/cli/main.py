@@ -1,6 +1,7 @@
 """The `bayesd` command. Only the chosen command's module is imported, so each starts as quickly as it can."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -41,10 +42,12 @@ class _Parser(argparse.ArgumentParser):
 
 def main() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use none of its threads, and they slow numpy's start
+    gc.set_threshold(50_000)  # imports make that many objects, and next to no garbage
     name = sys.argv[1] if len(sys.argv) > 1 else ""
     if name not in COMMANDS:
         _overview()
     command = import_module(f"bayesd.cli.{name}")
+    gc.freeze()  # or Python would search and take apart the modules as it exits: a tenth of a short command's time
     fixed_exit_code = getattr(command, "FAULT_EXIT_CODE", None)
     parser = _Parser(f"bayesd {name}", description=command.__doc__, allow_abbrev=False)
     parser.usage_exit_code = fixed_exit_code or os.EX_USAGE

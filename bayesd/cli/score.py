@@ -1,6 +1,7 @@
 """Print a line for each message: its verdict, its probability of being spam, and where it is."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Iterable
@@ -46,7 +47,10 @@ def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config)
 
     engine = open_for_scoring(config)
     user = engine.users.name(args.user)
-    for reading, source in readings if sys.stdout.isatty() else progress(readings, None, "scoring"):
+    is_watched = sys.stdout.isatty()
+    if not is_watched and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(write_through=False)  # containers set PYTHONUNBUFFERED, which costs a write a line
+    for reading, source in readings if is_watched else progress(readings, None, "scoring"):
         _print(source, engine.score(reading, user), args.json)
     return readings.exit_code
 

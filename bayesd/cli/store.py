@@ -1,5 +1,6 @@
 """Opening the store for a command, and doing the keeper's work when no daemon does."""
 
+import gc
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -17,6 +18,7 @@ _QUICK_REPLAY = 10_000  # lessons
 
 
 def open_engine(config: Config, *, create: bool = False) -> Engine:
+    gc.freeze()  # as in `main`, for the modules imported since; the store's objects come after, so they do get closed
     engine = Engine(config, create=create)
     engine.replayer.feature_source = _features_on_other_cores
     return engine
