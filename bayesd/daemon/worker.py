@@ -13,6 +13,7 @@ import uvloop
 
 from bayesd.config import Config
 from bayesd.daemon.child import RENEW
+from bayesd.daemon.heap import keep_freed_memory, return_freed_memory
 from bayesd.engine.engine import Engine
 from bayesd.protocols import control, feedback, milter, proxy, spamd
 from bayesd.service.service import Service
@@ -30,6 +31,7 @@ _SERVERS = {
 }
 _FOLLOW_SECONDS = 0.05
 _RENEWAL_SECONDS = 5
+_TRIM_SECONDS = 5
 
 
 def work(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
@@ -49,14 +51,22 @@ async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Ca
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     listeners = [await _SERVERS[name](sock, service) for name, sock in sockets.items()]
-    following = asyncio.create_task(_follow(engine))
+    chores = [asyncio.create_task(_follow(engine)), asyncio.create_task(_trim_heap())]
     gc.freeze()
     gc.set_threshold(20_000)
     ready()
     await stop.wait()
-    following.cancel()
+    for chore in chores:
+        chore.cancel()
     await asyncio.gather(*(listener.stop() for listener in listeners))
     await service.close()
+
+
+async def _trim_heap() -> None:
+    keep_freed_memory()
+    while True:
+        await asyncio.sleep(_TRIM_SECONDS)
+        return_freed_memory()
 
 
 async def _follow(engine: Engine) -> None:
