@@ -4,6 +4,7 @@ Only CRLF.CRLF ends a message. A bare CR or LF becomes CRLF, and a dot after it 
 no next hop, however lenient, can find an end where we found none.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 
@@ -16,7 +17,9 @@ _WRITE = 256 * 1024
 _END = b"\r\n.\r\n"
 _PARTIAL_ENDS = (b"\r\n.\r", b"\r\n.", b"\r\n", b"\r")
 _CR, _LF, _DOT = b"\r\n."
-_CRS, _LFS, _DOTS = (np.array(byte, np.uint8) for byte in (_CR, _LF, _DOT))  # numpy would convert an int each time
+_CRS, _LFS = (np.array(byte, np.uint8) for byte in (_CR, _LF))  # numpy would convert an int each time
+# For so short a text, a pattern searches two or three times as fast as the methods of `bytes`.
+_ANY_END, _STUFFING, _LEADING_DOT = (re.compile(re.escape(text)) for text in (_END, b"\r\n.", b"\n."))
 
 
 class DataReader:
@@ -33,7 +36,7 @@ class DataReader:
     def feed(self, chunk: bytes) -> bytes | None:
         """Once the message has ended, return what follows it."""
         for start in range(0, len(chunk), _BLOCK):
-            rest = self._read_block(self._held + chunk[start : start + _BLOCK])
+            rest = self._read_block(self._held + memoryview(chunk)[start : start + _BLOCK])
             if rest is not None:
                 return rest + chunk[start + _BLOCK :]
         return None
@@ -49,11 +52,13 @@ class DataReader:
         end = len(data) - len(_END) if data.endswith(_END) else -1
         cut = end + 2 if end >= 0 else _decided_length(data)
         block: Piece = memoryview(data)[:cut]
-        if cut and not _is_plain(block):
-            if (end := data.find(_END)) >= 0:
+        if _DOT in data and (first_dot := _STUFFING.search(block)):  # base64 has no dot, and `in` is quick
+            if found := _ANY_END.search(data, first_dot.start()):
+                end = found.start()
                 cut = end + 2
-            block = _with_crlf(data[:cut].replace(b"\r\n.", b"\r\n"))
-            self.may_have_dots = True
+            block, self.may_have_dots = _STUFFING.sub(b"\r\n", data[:cut]), True
+        if block and not _is_paired(block):
+            block, self.may_have_dots = _with_crlf(bytes(block)), True
         if block:
             self.size += len(block) - self._skip
             if self._message:
@@ -68,14 +73,12 @@ def _decided_length(data: bytes) -> int:
     return len(data) - next((len(tail) for tail in _PARTIAL_ENDS if data.endswith(tail)), 0)
 
 
-def _is_plain(block: Piece) -> bool:
-    """Whether CR and LF only come as a pair, and no dot follows them. Searches of `bytes` take five times as long."""
+def _is_paired(block: Piece) -> bool:
+    """Whether CR and LF only come as a pair. Searches of `bytes` take five times as long."""
     if block[0] == _LF or block[-1] == _CR:
         return False
     codes = np.frombuffer(block, np.uint8)
-    is_lf = codes == _LFS
-    paired = (codes[:-1] == _CRS).tobytes() == is_lf[1:].tobytes()
-    return paired and True not in (is_lf[:-1] & (codes[1:] == _DOTS)).tobytes()
+    return bool((codes[:-1] == _CRS).tobytes() == (codes[1:] == _LFS).tobytes())
 
 
 def _with_crlf(text: bytes) -> bytes:
@@ -99,4 +102,4 @@ def wire_writes(pieces: Iterable[Piece], may_have_dots: bool) -> Iterator[list[P
 
 
 def _stuffed(block: bytes) -> bytes:
-    return block.replace(b"\n.", b"\n..") if _DOT in block else block  # base64 has none, and this search is quick
+    return _LEADING_DOT.sub(b"\n..", block) if _DOT in block else block
