@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -106,15 +107,15 @@ def test_no_second_message_can_be_smuggled(running, hop, end):
 @seeded
 @given(text=st.lists(st.sampled_from([*'\r\0\x1b\x85\u2028\udcff "<>\\', "RSET", "X-Added: 1", "+0D+0A"])).map("".join))
 def test_envelope_text_adds_no_header_command_or_log_line(running, hop, text):
-    records = []
+    lines = []
     handler, log = logging.Handler(), logging.getLogger("bayesd")
-    handler.emit = records.append
+    handler.emit = lambda record: lines.append(record.getMessage())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     hop.commands.clear()
     hop.received.clear()
     try:
-        with running.client() as client:
+        with patch("bayesd.service.service.log_line", lines.append), running.client() as client:
             client.say(f"XFORWARD HELO=a{text}")
             (code,) = client.codes(message(), [f"b{text}@example.com"], f"c{text}@example.org")
     finally:
@@ -122,7 +123,7 @@ def test_envelope_text_adds_no_header_command_or_log_line(running, hop, text):
         log.setLevel(logging.NOTSET)
     assert [unstamped(each.message) for each in hop.received] == [message()] * (code == 250)
     assert {line.split()[0] for line in hop.commands} <= {b"EHLO", b"XFORWARD", b"MAIL", b"RCPT", b"DATA", b"QUIT"}
-    assert [record.getMessage().isprintable() for record in records] == [True] * (code == 250)
+    assert [line.isprintable() for line in lines] == [True] * (code == 250)
 
 
 def test_a_message_cut_short_is_not_passed_on():
