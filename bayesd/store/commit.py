@@ -13,7 +13,7 @@ import msgspec
 
 from bayesd.errors import StoreError
 from bayesd.store.environment import Tables
-from bayesd.store.memory import make_mark
+from bayesd.store.memory import MARKS_A_USER, make_mark
 from bayesd.store.records import (
     AnyRecord,
     Erasure,
@@ -42,6 +42,7 @@ class Commit(Snapshot):
         self._seen_before = dict(self.head.seen)
         self._change = Change([], [])
         self._stale_memories: set[bytes] = set()
+        self._newest_marks: dict[bytes, list[bytes]] = {}
         self._entered = self._disturbed = self._bulk = False
 
     def new_stamp(self) -> bytes:
@@ -62,6 +63,10 @@ class Commit(Snapshot):
         self._latest = max(stamp, self._latest)
 
     def finish(self) -> None:
+        for digest in self._newest_marks.keys() - self._stale_memories:
+            newest = self._newest_marks[digest]
+            memory = b"".join([self.get(self.tables.memories, digest) or b"", *newest])
+            self.txn.put(digest, memory[-MARKS_A_USER * len(newest[0]) :], db=self.tables.memories)
         for digest in self._stale_memories:
             if marks := self.latest_marks(digest):
                 self.txn.put(digest, marks, db=self.tables.memories)
@@ -155,10 +160,18 @@ class Commit(Snapshot):
             return
         if was and was[1] != LABEL_CODES[None]:
             self._change.withdrawn.append(was[0])
-            self.txn.delete(digest + was[0], db=self.tables.marks)
+            if self.txn.delete(digest + was[0], db=self.tables.marks):
+                self._stale_memories.add(digest)
         if now and now[1] != LABEL_CODES[None]:
             self._change.added.append(now[0])
             if lesson.user:
-                self.txn.put(digest + now[0], make_mark(self.lesson(now[0]) or lesson), db=self.tables.marks)
-        if lesson.user:
+                self._add_mark(digest, self.lesson(now[0]) or lesson)
+
+    def _add_mark(self, digest: bytes, lesson: Lesson) -> None:
+        """The newest lesson's mark goes at the memory's end. Any other's place is found by gathering them all."""
+        mark = make_mark(lesson)
+        self.txn.put(digest + lesson.stamp, mark, db=self.tables.marks)
+        if lesson.stamp > self._latest:
+            self._newest_marks.setdefault(digest, []).append(mark)
+        else:
             self._stale_memories.add(digest)
