@@ -24,9 +24,9 @@ class Ceilings(NamedTuple):
 
 
 CEILINGS = {
-    "spamassassin": Ceilings(0.057, 0.060, 0.085, 6, 147, 0.3, 10),
-    "trec07": Ceilings(0.0036, 0.0129, 0.0070, 4, 400, 0.2, 10),
-    "chinese": Ceilings(0.010, 0.010, 0.016, 3, 120, 0.2, 10),
+    "spamassassin": Ceilings(0.036, 0.042, 0.056, 4, 147, 0.2, 10),
+    "trec07": Ceilings(0.0026, 0.0129, 0.0052, 4, 120, 0.2, 3),
+    "chinese": Ceilings(0.0020, 0.0040, 0.0090, 3, 100, 0.2, 5),
 }
 
 pytestmark = [pytest.mark.parametrize("name", CEILINGS), pytest.mark.timeout(900)]
