@@ -24,5 +24,5 @@ def _remembering_the_last(function: Callable[[Extract], T]) -> Callable[[Extract
     return remembering
 
 
-features_of = _remembering_the_last(lambda extract: featurize([extract])[0])
+features_of = _remembering_the_last(featurize)
 sketch_of = _remembering_the_last(sketch)

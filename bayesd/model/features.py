@@ -6,7 +6,6 @@ one kind of token. A key holds its view in its high bits, so one sort groups and
 
 import string
 import zlib
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -88,8 +87,16 @@ class Span(NamedTuple):
     end: int
 
 
-def featurize(extracts: Sequence[Extract]) -> list[Features]:
-    return [_features(extract) for extract in extracts]
+def featurize(extract: Extract) -> Features:
+    keys = _Tokens(extract).keys()
+    keys.sort()
+    is_first = np.empty(len(keys), np.bool_)
+    is_first[:1] = True
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    keys = keys.compress(is_first)
+    bounds = keys.searchsorted(_VIEW_STARTS).tolist()
+    traits = extract.size, extract.link_count, extract.recipient_count
+    return Features(keys, bounds, traits, _fingerprint(extract))
 
 
 def locate(extract: Extract) -> list[Span]:
@@ -106,18 +113,6 @@ def locate(extract: Extract) -> list[Span]:
         places = (unfolded.take(edges[here] - offset, mode="clip").tolist() for edges in (starts, ends))
         spans += [Span(key, name, start, end) for key, start, end in zip(keys[here].tolist(), *places, strict=True)]
     return spans
-
-
-def _features(extract: Extract) -> Features:
-    keys = _Tokens(extract).keys()
-    keys.sort()
-    is_first = np.empty(len(keys), np.bool_)
-    is_first[:1] = True
-    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-    keys = keys.compress(is_first)
-    bounds = keys.searchsorted(_VIEW_STARTS).tolist()
-    traits = extract.size, extract.link_count, extract.recipient_count
-    return Features(keys, bounds, traits, _fingerprint(extract))
 
 
 def _fingerprint(extract: Extract) -> int:

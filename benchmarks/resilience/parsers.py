@@ -67,7 +67,7 @@ def _model() -> Model:
 
 def _extract(data: bytes) -> None:
     reading = extract(data)
-    assert math.isfinite(_model().score(featurize([reading])[0]).log_odds)
+    assert math.isfinite(_model().score(featurize(reading)).log_odds)
     for text in (reading.subject, reading.sender, reading.text, reading.headers, reading.links, reading.markup):
         assert len(text.decode()) < _LIMIT
     with suppress(InputError):

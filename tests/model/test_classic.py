@@ -42,7 +42,7 @@ GOLF = {
 
 
 def read(text, **traits):
-    return featurize([Extract(text=text.encode(), **traits)])[0]
+    return featurize(Extract(text=text.encode(), **traits))
 
 
 def trained(lessons, **settings):

@@ -10,7 +10,7 @@ from tests.support.odd_mail import mail_like_bytes
 
 
 def features(**fields):
-    return featurize([Extract(**{name: text.encode() for name, text in fields.items()})])[0]
+    return featurize(Extract(**{name: text.encode() for name, text in fields.items()}))
 
 
 def test_a_word_has_one_key_in_any_place_and_case():
@@ -41,16 +41,16 @@ def test_text_without_spaces_shares_features_with_text_that_shares_phrases():
     assert len(first & second) > 10 + len(first & other)
 
 
-def test_batches_and_other_processes_get_the_same_features():
-    extracts = [extract(raw) for raw in samples("spam", 5)]
-    for one, together in zip(extracts, pickle.loads(pickle.dumps(featurize(extracts))), strict=True):
-        (alone,) = featurize([one])
-        assert (alone.keys.tolist(), *alone[1:]) == (together.keys.tolist(), *together[1:])
+def test_other_processes_get_the_same_features():
+    for raw in samples("spam", 5):
+        sent = featurize(extract(raw))
+        received = pickle.loads(pickle.dumps(sent))
+        assert (sent.keys.tolist(), *sent[1:]) == (received.keys.tolist(), *received[1:])
 
 
 def test_words_are_located_in_the_text_as_it_was_written():
     found = Extract(subject="Сhеар".encode(), text="𝐁𝐮𝐲 café now".encode(), headers=b"to: you")
-    words = set(featurize([found])[0].words.tolist())
+    words = set(featurize(found).words.tolist())
     located = {
         getattr(found, span.field)[span.start : span.end].decode() for span in locate(found) if span.key in words
     }
@@ -61,7 +61,7 @@ def test_words_are_located_in_the_text_as_it_was_written():
 @given(mail_like_bytes())
 def test_keys_are_distinct_grouped_by_view_and_can_all_be_located(raw):
     found = extract(raw)
-    (each,) = featurize([found])
+    each = featurize(found)
     assert each.keys.tolist() == sorted({span.key for span in locate(found)})
     assert (each.bounds[0], each.bounds[-1], len(each.bounds)) == (0, len(each.keys), len(VIEWS) + 1)
     assert all(0 <= span.start <= span.end <= len(getattr(found, span.field)) for span in locate(found))

@@ -15,7 +15,7 @@ from tests.support.mail import samples
 
 
 def features_of(raw):
-    return featurize([extract(raw)])[0]
+    return featurize(extract(raw))
 
 
 @cache
