@@ -3,8 +3,10 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
+from bayesd.daemon.runtime import allow_many_connections
 from tests.support.mail import open_engine
 
+allow_many_connections()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -106,10 +106,10 @@ class _Killer:
         started = time.monotonic()
         with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
             self._await_moment(self._seconds[name], lambda: is_alive(process))
-            helpers = process.children()
+            children = process.children()
             if is_alive(process):
                 self._kill(name, process)
-        _await_end(helpers)
+        _await_end(children)
         require(name != "undo" or self._bulk_lessons() in (0, _BULK), "an undo was left half done")
         site.run(name, *arguments)
         self._seconds[name] = (time.monotonic() - started) / 2

@@ -10,9 +10,11 @@ from bayesd.config import MB, load_config
 from bayesd.doctor.examine import examine
 from bayesd.doctor.store import check_model
 from tests.support.mail import open_engine
+from tests.support.programs import need_root
 
 
 def test_a_closed_folder_is_all_that_is_said(tmp_path):
+    need_root()
     config = load_config(None, {"data": str(tmp_path)})
     tmp_path.chmod(0o700)
     os.seteuid(pwd.getpwnam("nobody").pw_uid)

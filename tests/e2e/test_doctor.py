@@ -11,6 +11,7 @@ from tests.support.daemon import Daemon, free_port, run_bayesd, wait_for
 from tests.support.dovecot import Dovecot
 from tests.support.mail import message, open_engine, train
 from tests.support.postfix import Postfix, shipped
+from tests.support.programs import need_root
 
 ALL_OFF = 'proxy.listen = "off"\nfeedback.listen = "off"\nhttp.listen = "off"\n'
 
@@ -148,6 +149,7 @@ def test_users_who_report_under_another_name(tmp_path, data, doctor, login, fix)
 
 
 def test_permissions(data, doctor):
+    need_root()
     assert "chmod" not in doctor(ALL_OFF)
     (data / "ledger.mdb").chmod(0o444)
     shutil.chown(data, "nobody")
