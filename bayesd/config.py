@@ -15,6 +15,7 @@ from bayesd.errors import ConfigError
 SYSTEM_FILE = Path("/etc/bayesd/bayesd.toml")
 OFF = "off"
 MB = 1024 * 1024
+_CHOICES = ("protocol", "on_fault", "scorer")
 
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
@@ -203,9 +204,19 @@ def _read_toml(file: Path) -> dict[str, Any]:
         raise ConfigError(f"{file}: {error}") from None
 
 
+def _in_lower_case(settings: dict[str, Any]) -> dict[str, Any]:
+    """Letter case does not matter in a value that is one of a few words."""
+    lowered = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            value = _in_lower_case(value)
+        lowered[key] = value.lower() if key in _CHOICES and isinstance(value, str) else value
+    return lowered
+
+
 def _convert(settings: dict[str, Any], source: str) -> Config:
     try:
-        return msgspec.convert(settings, Config)
+        return msgspec.convert(_in_lower_case(settings), Config)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
         problem = re.sub("^Object contains unknown field", "unknown setting", problem)

@@ -68,3 +68,8 @@ def test_systemd_accepts_the_unit():
     )
     assert done.returncode == 0, done.stderr
     assert "bayesd.service" not in done.stderr
+
+
+def test_letter_case_does_not_matter_in_a_choice():
+    config = load_config(None, {"proxy.protocol": "LMTP", "scoring.scorer": "Fisher", "data": "Store"})
+    assert (config.proxy.protocol, config.scoring.scorer, config.data) == ("lmtp", "fisher", "Store")
