@@ -36,9 +36,16 @@ def chunked(items: Iterable[T], size: int, weigh: Callable[[T], int] = lambda _:
         yield chunk
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[R]:
-    """As `map`, but the work begins at once, so the caller can get ready meanwhile. The function must not use LMDB."""
-    rounds = (_start_round(function, chunk) for chunk in chunked(items, _ROUND_ITEMS, weigh))
+def in_parallel(
+    function: Callable[[T], R], items: Iterable[T], weigh: Callable[[T], int], *, keep_a_core: bool = False
+) -> Iterator[R]:
+    """As `map`, but the work begins at once, so the caller can get ready meanwhile. The function must not use LMDB.
+
+    A caller that spends as long on each result as the function does is quicker if it keeps a core for itself.
+    """
+    cores = len(os.sched_getaffinity(0))
+    children = 0 if cores == 1 else min(cores - keep_a_core, _MOST_CHILDREN)
+    rounds = (_start_round(function, chunk, children) for chunk in chunked(items, _ROUND_ITEMS, weigh))
 
     def results(current: Iterable[R]) -> Iterator[R]:
         for following in rounds:  # started before the current round ends, so that no core waits
@@ -49,12 +56,11 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], weigh: Callable[
     return results(next(rounds, ()))
 
 
-def _start_round(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
-    count = min(len(os.sched_getaffinity(0)), _MOST_CHILDREN)
-    if count == 1 or len(items) < _WORTH_FORKING:
+def _start_round(function: Callable[[T], R], items: list[T], children: int) -> Iterator[R]:
+    if not children or len(items) < _WORTH_FORKING:
         return map(function, items)
     turns = list(chunked(items, _TURN_ITEMS))
-    return _collect([_fork(function, turns[index::count]) for index in range(count)], len(turns))
+    return _collect([_fork(function, turns[index::children]) for index in range(children)], len(turns))
 
 
 def _fork(function: Callable[[T], R], turns: list[list[T]]) -> tuple[int, BinaryIO]:
