@@ -19,6 +19,7 @@ MAX_PARTS = 1000
 MAX_DEPTH = 32
 MAX_SCANNED_BYTES = 200 * 1024 * 1024
 """Each level of nesting searches its content for boundaries once; this bounds the sum."""
+_NEAR = 16 * 1024  # by this far into a part, its own header has ended
 _MAX_HEADER_SEARCH = 16 * 1024 * 1024
 
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,64}(?:>?From (?! *:)[^\n]{0,1000}\n)?")
@@ -180,7 +181,9 @@ class _Walk:
         if not boundary or not self._afford(end - position):
             return
         delimiter, start = b"\n--" + boundary, None
-        while self.parts_left > 0 and self.header_bytes_left > 0 and (found := raw.find(delimiter, position, end)) >= 0:
+        while (
+            self.parts_left > 0 and self.header_bytes_left > 0 and (found := _find(raw, delimiter, position, end)) >= 0
+        ):
             position = found + len(delimiter)
             rest = _DELIMITER_END.match(raw, position, end)
             if not rest:  # a longer boundary that starts as ours does
@@ -200,6 +203,15 @@ class _Walk:
             return False
         self.bytes_left -= size
         return True
+
+
+def _find(raw: bytes, delimiter: bytes, start: int, end: int) -> int:
+    """Base64 has no hyphen, and a search for one byte passes over an attachment twenty times as fast."""
+    near = min(start + _NEAR, end)
+    if (found := raw.find(delimiter, start, near)) >= 0 or near == end:
+        return found
+    hyphen = raw.find(b"-", max(start, near - len(delimiter)), end)
+    return raw.find(delimiter, max(start, hyphen - 1), end) if hyphen >= 0 else -1
 
 
 def _with_lf(data: bytes) -> bytes:
