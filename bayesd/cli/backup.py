@@ -26,7 +26,11 @@ def run(args: argparse.Namespace, config: Config) -> int:
     yield_to_mail(config.data_dir)
     compressor = zstandard.ZstdCompressor(write_checksum=True)
     try:
-        with ledger.read() as snapshot, replacing(file) as draft, zstandard.open(draft, "wb", compressor) as sink:
+        with (
+            ledger.read() as snapshot,
+            replacing(file, in_store=False) as draft,
+            zstandard.open(draft, "wb", compressor) as sink,
+        ):
             lessons = snapshot.lesson_count()
             for line in progress(export_lines(snapshot), lessons, "writing"):
                 sink.write(line)

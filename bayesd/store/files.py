@@ -10,12 +10,13 @@ from pathlib import Path
 from bayesd.errors import StoreError
 
 
-def create_private(path: Path) -> None:
+def create_private(path: Path, *, in_store: bool = True) -> None:
     """Make an empty file unless there is one."""
     with suppress(FileExistsError):
         # O_EXCL matters: to open and close a file that exists would drop this process's locks on it.
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        hand_over(path, path.parent)
+        if in_store:
+            hand_over(path, path.parent)
 
 
 def hand_over(path: Path, folder: Path) -> None:
@@ -26,11 +27,11 @@ def hand_over(path: Path, folder: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, in_store: bool = True) -> Iterator[Path]:
     """Give a draft to fill, which then takes the file's place durably, whole or not at all."""
     draft = path.with_name(path.name + ".draft")
     draft.unlink(missing_ok=True)
-    create_private(draft)
+    create_private(draft, in_store=in_store)
     try:
         yield draft
         move_durably(draft, path)
@@ -39,12 +40,12 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def move_durably(source: Path, target: Path) -> None:
-    _sync(source)
+    sync_path(source)
     source.replace(target)
-    _sync(target.parent)
+    sync_path(target.parent)
 
 
-def _sync(path: Path) -> None:
+def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 import stat
 
 import pytest
 
 from tests.support.daemon import Daemon
+from tests.support.programs import need_root
 
 
 def test_a_backup_of_a_running_store_restores_to_the_same_scores(trained, other_site):
@@ -74,3 +76,14 @@ def test_check_reports_a_ledger_that_does_not_add_up(trained, new_engine):
         lesson = next(commit.lessons())
         commit.txn.delete(lesson.stamp, db=commit.tables.lessons)
     assert b"counts 150 spam, but the lessons add up to 149" in trained.run("check", code=1).stdout
+
+
+def test_what_root_writes_goes_to_the_stores_owner_but_a_backup_to_nobody_else(trained):
+    need_root()
+    (elsewhere := trained.folder / "elsewhere").mkdir()
+    for path in (elsewhere, trained.data, *trained.data.iterdir()):
+        shutil.chown(path, "nobody")
+    trained.learn("spam", 3, 1)
+    trained.run("backup", elsewhere / "backup")
+    assert {path.owner() for path in trained.data.iterdir()} == {"nobody"}
+    assert (elsewhere / "backup").owner() == "root"

@@ -14,6 +14,7 @@ from bayesd.protocols.delivery.destination import Copy
 from bayesd.protocols.smtp import replies
 from bayesd.protocols.smtp.commands import DATA, Command
 from bayesd.protocols.smtp.replies import Reply
+from bayesd.store.files import sync_path
 
 log = logging.getLogger(__name__)
 
@@ -71,23 +72,15 @@ class Maildir:
             with suppress(OSError):
                 draft.unlink()
             raise
-        _sync(folder / "new")
+        sync_path(folder / "new")
 
     def _make_folders(self) -> None:
         for folder in (self._root, self._root / _JUNK):
             folder.mkdir(0o700, parents=True, exist_ok=True)
             for name in ("tmp", "cur", "new"):
                 (folder / name).mkdir(0o700, exist_ok=True)
-            _sync(folder)
+            sync_path(folder)
         (self._root / _JUNK / "maildirfolder").touch(0o600)
-        _sync(self._root)
+        sync_path(self._root)
         with suppress(PermissionError):  # the folder above need not be ours to read
-            _sync(self._root.parent)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            sync_path(self._root.parent)
