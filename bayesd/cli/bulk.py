@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
-from bayesd.errors import TemporaryError
+from bayesd.errors import BayesdError, TemporaryError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -79,8 +79,11 @@ def _work(function: Callable[[T], R], turns: list[list[T]], pipe: int) -> NoRetu
         os.dup2(pipe, 1)
         os.closerange(3, os.sysconf("SC_OPEN_MAX"))
         with os.fdopen(1, "wb") as sink:
-            for turn in turns:
-                sink.write(pickle.dumps([function(item) for item in turn], pickle.HIGHEST_PROTOCOL))
+            try:
+                for turn in turns:
+                    sink.write(pickle.dumps([function(item) for item in turn], pickle.HIGHEST_PROTOCOL))
+            except BayesdError as error:
+                sink.write(pickle.dumps(error))
     except BrokenPipeError:
         pass
     except Exception:
@@ -101,4 +104,6 @@ def _collect(children: list[tuple[int, BinaryIO]], turns: int) -> Iterator[R]:
                 results = pickle.load(children[turn % len(children)][1])
             except (EOFError, pickle.UnpicklingError):
                 raise TemporaryError("a process that was reading messages died; run the command again") from None
+            if isinstance(results, BayesdError):
+                raise results
             yield from results

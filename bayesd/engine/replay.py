@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
+import msgspec
 import numpy as np
+import zstandard
 
 from bayesd.config import Config
 from bayesd.engine.derived import features_of
 from bayesd.engine.order import learning_order
-from bayesd.errors import TemporaryError
+from bayesd.errors import StoreError, TemporaryError
 from bayesd.model.features import Features
 from bayesd.model.model import Model
 from bayesd.store.checkpoints import Checkpoint, Header, as_bytes
@@ -37,7 +39,10 @@ _Start = tuple[Model, Header, list[bytes], Checkpoint | None]
 
 
 def unpack_features(packed_extract: bytes) -> Features:
-    return features_of(unpack_extract(packed_extract))
+    try:
+        return features_of(unpack_extract(packed_extract))
+    except (zstandard.ZstdError, msgspec.DecodeError):
+        raise StoreError("a lesson in the ledger is damaged; restore the store from a backup") from None
 
 
 class Replayer:

@@ -87,3 +87,14 @@ def test_what_root_writes_goes_to_the_stores_owner_but_a_backup_to_nobody_else(t
     trained.run("backup", elsewhere / "backup")
     assert {path.owner() for path in trained.data.iterdir()} == {"nobody"}
     assert (elsewhere / "backup").owner() == "root"
+
+
+def test_a_damaged_lesson_is_named_as_the_cause(trained, new_engine):
+    with new_engine().ledger.write() as commit:
+        commit.txn.put(next(commit.lessons()).stamp, b"damage", db=commit.tables.extracts)
+    (trained.data / "checkpoint.mdb").unlink()
+    assert b"1 of the lessons have no readable extract" in trained.run("check", code=1).stdout
+    assert (
+        trained.run("status", code=os.EX_IOERR).stderr
+        == b"bayesd: a lesson in the ledger is damaged; restore the store from a backup\n"
+    )
