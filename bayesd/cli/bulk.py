@@ -1,6 +1,6 @@
 """Spreading work on many messages over the cores.
 
-A process pool's imports, threads and pickled arguments would cost a sixth of a typical command's time. Instead,
+Importing and starting a process pool would take a tenth of the time that scoring 4,000 messages does. Instead,
 children are forked for each round of items, which they inherit, and they send their results down a pipe each.
 """
 
