@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+BACKLOG = 4096
+"""For listen(2). An event loop calls that again on a socket that it is given, so it must be told the same."""
+
 Address = tuple[str, int] | str
 """A host and port, or the path of a Unix socket, as the socket module takes them."""
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from bayesd.address import NextHop, parse_address, parse_relay
+from bayesd.address import Address, NextHop, parse_address, parse_relay
 from bayesd.errors import ConfigError
 
 SYSTEM_FILE = Path("/etc/bayesd/bayesd.toml")
@@ -168,6 +168,16 @@ class Config(Section, frozen=True):
     @property
     def data_dir(self) -> Path:
         return Path(self.data).expanduser().absolute()
+
+    @property
+    def listeners(self) -> dict[str, Address]:
+        """The address of each listener that is on, by the name of its section."""
+        sections = ((name, getattr(self, name)) for name in self.__struct_fields__)
+        return {
+            name: parse_address(section.listen)
+            for name, section in sections
+            if isinstance(section, Listening) and section.listen != OFF
+        }
 
     @property
     def next_hop(self) -> NextHop | Path:

@@ -12,6 +12,15 @@ OPERATOR = ""
 """The user name of lessons that carry the operator's word."""
 
 
+def sigmoid(x: float) -> float:
+    """From log-odds to a probability."""
+    return 0.5 + 0.5 * math.tanh(x / 2)
+
+
+def log_odds_of(probability: float) -> float:
+    return math.log(probability / (1 - probability))
+
+
 class Score(msgspec.Struct, frozen=True):
     """A verdict, the calibrated log-odds of spam, and the log-odds from which the verdict is spam."""
 
@@ -21,7 +30,7 @@ class Score(msgspec.Struct, frozen=True):
 
     @property
     def probability(self) -> float:
-        return 0.5 + 0.5 * math.tanh(self.log_odds / 2)
+        return sigmoid(self.log_odds)
 
     @property
     def points(self) -> float:
@@ -30,6 +39,10 @@ class Score(msgspec.Struct, frozen=True):
             return 0.0
         points = round(max(-99.0, min(99.0, 5.0 + self.log_odds - self.cutoff)), 1)
         return max(points, 5.0) if self.verdict == "spam" else min(points, 4.9)
+
+    def describe(self) -> dict[str, object]:
+        """As the commands and the API give it in JSON."""
+        return {"verdict": self.verdict, "probability": self.probability, "log_odds": float(self.log_odds)}
 
 
 UNSCORED = Score("unscored", 0.0, 0.0)

@@ -47,9 +47,7 @@ def _as_json(source: str, explanation: Explanation) -> str:
     return msgspec.json.encode(
         {
             "source": source.encode(errors="replace").decode(),
-            "verdict": score.verdict,
-            "probability": score.probability,
-            "log_odds": score.log_odds,
+            **score.describe(),
             "cutoff": score.cutoff,
             "evidence": explanation.evidence,
             "rest": [{"name": name, "weight": weight} for name, weight in explanation.rest],

@@ -58,12 +58,6 @@ def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config)
 def _print(source: str, score: Score, as_json: bool) -> None:
     source = printable(source)
     if as_json:
-        line = {
-            "source": source,
-            "verdict": score.verdict,
-            "probability": score.probability,
-            "log_odds": score.log_odds,
-        }
-        sys.stdout.write(msgspec.json.encode(line).decode() + "\n")
+        sys.stdout.write(msgspec.json.encode({"source": source, **score.describe()}).decode() + "\n")
     else:
         sys.stdout.write(f"{score.verdict:<6} {score.probability:.4f} {source}\n")

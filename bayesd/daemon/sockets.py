@@ -6,11 +6,9 @@ import socket
 import stat
 from pathlib import Path
 
-from bayesd.address import Address, format_address, parse_address
-from bayesd.config import OFF, Config, Listening
+from bayesd.address import BACKLOG, Address, format_address
+from bayesd.config import Config
 from bayesd.errors import ConfigError
-
-_BACKLOG = 4096
 
 Sockets = dict[tuple[str, Address], socket.socket]
 """By the listener's name and its address as configured."""
@@ -20,11 +18,8 @@ def bind_listeners(config: Config, kept: Sockets) -> Sockets:
     """The sockets that the settings call for. Those already in `kept` are used again."""
     sockets: Sockets = {}
     try:
-        for name in config.__struct_fields__:
-            section = getattr(config, name)
-            if isinstance(section, Listening) and section.listen != OFF:
-                key = name, parse_address(section.listen)
-                sockets[key] = kept.get(key) or bind(*key, config.server.socket_mode)
+        for key in config.listeners.items():
+            sockets[key] = kept.get(key) or bind(*key, config.server.socket_mode)
     except ConfigError:
         close_all(sockets, but=kept)
         raise
@@ -36,7 +31,7 @@ def bind(name: str, address: Address, mode: int) -> socket.socket:
         if isinstance(address, str):
             return _bind_unix(Path(address), mode)
         family = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0][0]
-        return socket.create_server(address, family=family, backlog=_BACKLOG)
+        return socket.create_server(address, family=family, backlog=BACKLOG)
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else error
@@ -52,7 +47,7 @@ def _bind_unix(path: Path, mode: int) -> socket.socket:
     try:
         sock.bind(str(path))
         path.chmod(mode)
-        sock.listen(_BACKLOG)
+        sock.listen(BACKLOG)
     except OSError:
         sock.close()
         raise

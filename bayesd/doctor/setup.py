@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayesd.address import Address, NextHop, parse_address, parse_relay
-from bayesd.config import OFF, Config, Listening
+from bayesd.config import Config
 from bayesd.store.presence import Presence, running
 
 
@@ -25,13 +25,7 @@ def find_setup(config: Config) -> Setup:
     if daemon := running(config.data_dir):
         listeners = {name: parse_address(address) for name, address in daemon.listeners.items()}
         return Setup(config, daemon, listeners, daemon.protocol, parse_relay(daemon.relay))
-    sections = ((name, getattr(config, name)) for name in config.__struct_fields__)
-    listeners = {
-        name: parse_address(section.listen)
-        for name, section in sections
-        if isinstance(section, Listening) and section.listen != OFF
-    }
-    return Setup(config, None, listeners, config.proxy.protocol, config.next_hop)
+    return Setup(config, None, config.listeners, config.proxy.protocol, config.next_hop)
 
 
 def reaches(target: Address, listener: Address) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.evaluation.replay import Result
+from bayesd.verdict import log_odds_of
 
 Doubles = NDArray[np.float64]
 
@@ -88,7 +89,7 @@ class Results(NamedTuple):
             return None
         doubt = Context(prec=2, rounding=ROUND_FLOOR).create_decimal(1 / (1 + math.exp(spared)))
         probability = float(1 - doubt)
-        cutoff = math.log(probability / (1 - probability))
+        cutoff = log_odds_of(probability)
         return Cutoff(probability, int((self.ham >= cutoff).sum()), int((self.spam < cutoff).sum()))
 
     def _highest_spared(self, budget: float) -> float:

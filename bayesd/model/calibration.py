@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.config import Scoring
-from bayesd.verdict import Label, Score, Verdict
+from bayesd.verdict import Label, Score, Verdict, log_odds_of
 
 MIN_LESSONS = 5
 """Of each class, before any verdict but unsure."""
@@ -94,4 +94,4 @@ class Calibration:
 
 
 def _log_odds(probability: float | None) -> float | None:
-    return None if probability is None else math.log(probability / (1 - probability))
+    return None if probability is None else log_odds_of(probability)

@@ -10,7 +10,7 @@ from bayesd.config import Scoring
 from bayesd.model.classic_math import Doubles, fisher, normal_log_density, word_log_ratios
 from bayesd.model.features import Features
 from bayesd.model.table import Table
-from bayesd.verdict import Label, Score, Verdict
+from bayesd.verdict import Label, Score, Verdict, log_odds_of
 
 TRAITS = ("size", "number of links", "number of recipients")
 VARIANCE_FLOOR = 0.1
@@ -57,7 +57,7 @@ class Classic:
         log_odds = self.weigh(features).total
         ham_default, spam_default = _CUTOFFS[self._settings.scorer]
         ham, spam = self._settings.ham_cutoff or ham_default, self._settings.spam_cutoff or spam_default
-        ham_cutoff, spam_cutoff = (math.log(cutoff / (1 - cutoff)) for cutoff in (ham, spam))
+        ham_cutoff, spam_cutoff = log_odds_of(ham), log_odds_of(spam)
         verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
         return Score(verdict if is_ready else "unsure", log_odds, spam_cutoff)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bayesd.model.features import VIEWS, Features
 from bayesd.model.table import Floats, slots_of
+from bayesd.verdict import sigmoid
 
 VERSION = 8
 
@@ -160,10 +161,6 @@ def weigh(reading: Reading) -> Floats:
 def counts(reading: Reading) -> Floats:
     """For each key, how much news of spam and of ham held it."""
     return reading.rows[:, [_SPAM, _HAM]]
-
-
-def sigmoid(x: float) -> float:
-    return 0.5 + 0.5 * math.tanh(x / 2)
 
 
 def _combine(sums: list[list[float]], bounds: list[int]) -> tuple[_Views, float, float, float, float]:

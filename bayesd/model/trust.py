@@ -10,8 +10,7 @@ import zlib
 
 import numpy as np
 
-from bayesd.model.linear import sigmoid
-from bayesd.verdict import OPERATOR, Label
+from bayesd.verdict import OPERATOR, Label, sigmoid
 
 SLOTS = 1 << 17
 CONTRADICTION = {"spam": 0.15, "ham": 0.45}

@@ -16,9 +16,9 @@ from typing import Literal, Protocol, cast
 import uvloop
 
 from bayesd import metrics
+from bayesd.address import BACKLOG
 from bayesd.service.service import Service
 
-BACKLOG = 4096
 _SWEEP_SECONDS = 0.1
 _STOP_POLL_SECONDS = 0.02
 _GRACE_SECONDS = 1.0  # at a stop, a client that has only just connected gets this long to begin its transaction

@@ -16,7 +16,7 @@ from bayesd.verdict import Label
 from bayesd.web.access import has_token
 from bayesd.web.parameters import from_request
 from bayesd.web.questions import About, Question, Text
-from bayesd.web.replies import describe_score, reply
+from bayesd.web.replies import reply
 
 _REST_AFTER_EXPLAINING = 3  # times as long as it took
 
@@ -51,7 +51,7 @@ class Api:
 
     async def score(self, request: web.Request) -> web.Response:
         reading, user = await self._read_question(request)
-        return reply(describe_score(self._engine.score(reading, user)))
+        return reply(self._engine.score(reading, user).describe())
 
     async def explain(self, request: web.Request) -> web.Response:
         reading, user = await self._read_question(request)
@@ -59,7 +59,7 @@ class Api:
         fields = msgspec.structs.asdict(reading).items()
         return reply(
             {
-                **describe_score(explanation.score),
+                **explanation.score.describe(),
                 "evidence": explanation.evidence,
                 "rest": [{"name": name, "weight": weight} for name, weight in explanation.rest],
                 "extract": {name: text.decode(errors="replace") for name, text in fields if isinstance(text, bytes)},
@@ -96,7 +96,7 @@ class Api:
 
     async def _teach(self, label: Label | None, about: About, route: Route) -> web.Response:
         taught = await self._service.teach(label, about.user, route, about.message, about.id)
-        before, after = describe_score(taught.before), describe_score(taught.after)
+        before, after = taught.before.describe(), taught.after.describe()
         return reply({"outcome": taught.outcome, "label": label, **after, "before": before, "after": after})
 
 

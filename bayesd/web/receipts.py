@@ -19,7 +19,7 @@ from bayesd.web.lessons import describe_lesson
 from bayesd.web.parameters import PAGE_SIZE, Parameters, from_query, from_request
 from bayesd.web.questions import Question
 from bayesd.web.reader import Reader
-from bayesd.web.replies import Refusal, describe_score, reply
+from bayesd.web.replies import Refusal, reply
 
 _MOST_WORDS = 50
 _USERS_A_TURN = 20
@@ -86,7 +86,7 @@ class ReceiptLists:
         copies = []
         for receipt, sample in stored:
             scores = await self._score_again(unpack_extract(sample.packed_extract), receipt.users or [OPERATOR])
-            now = describe_score(max(scores.values(), key=lambda score: score.log_odds))
+            now = max(scores.values(), key=lambda score: score.log_odds).describe()
             spam_for = [user for user, score in scores.items() if user and score.verdict == "spam"]
             copies.append({**self._describe(receipt), "now": now, "spam_for": spam_for})
         return reply({"items": copies, "next": _cursor(page)})

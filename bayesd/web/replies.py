@@ -4,7 +4,6 @@ import msgspec
 from aiohttp import web
 
 from bayesd.errors import InputError
-from bayesd.verdict import Score
 
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _HINTS = {
@@ -32,7 +31,3 @@ def reply(answer: object, status: int = 200) -> web.Response:
 
 def fault(status: int, text: str) -> web.Response:
     return reply({"error": text}, status)
-
-
-def describe_score(score: Score) -> dict[str, object]:
-    return {"verdict": score.verdict, "probability": score.probability, "log_odds": float(score.log_odds)}
