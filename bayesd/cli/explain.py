@@ -8,6 +8,7 @@ import msgspec
 
 from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.output import printable
+from bayesd.cli.reading import Readings
 from bayesd.cli.store import open_for_scoring
 from bayesd.config import Config
 from bayesd.engine.explain import PERSONAL, Explanation, explain
@@ -24,22 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    explained = 0
+    readings, explained = Readings(extract, ((item, item.source) for item in path_items(args, config))), 0
     with closing(open_for_scoring(config)) as engine:
         user = engine.users.name(args.user)
-        for item in path_items(args, config):
-            try:
-                explanation = explain(engine, extract(item.read()), user)
-            except InputError as error:
-                raise InputError(f"{printable(item.source)}: {error}") from None
+        for reading, source in readings:
+            explanation = explain(engine, reading, user)
             if args.json:
-                print(_as_json(item.source, explanation))
+                print(_as_json(source, explanation))
             else:
-                print("\n" * bool(explained) + "\n".join(_lines(item.source, explanation, engine.model.missing())))
+                print("\n" * bool(explained) + "\n".join(_lines(source, explanation, engine.model.missing())))
             explained += 1
-    if not explained:
+    if not (explained or readings.skipped):
         raise InputError(f"there are no messages in {printable(', '.join(args.paths))}")
-    return 0
+    return readings.exit_code
 
 
 def _as_json(source: str, explanation: Explanation) -> str:

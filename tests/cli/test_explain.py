@@ -39,3 +39,10 @@ def test_faults_are_named_and_no_store_is_made(data, tmp_path):
     assert b"no messages" in run_bayesd("explain", tmp_path, "--data", data, code=os.EX_DATAERR).stderr
     run_bayesd("explain", "-", "--data", tmp_path / "none", stdin=message(), code=os.EX_IOERR)
     assert not (tmp_path / "none").exists()
+
+
+def test_an_unreadable_message_is_named_and_the_rest_are_explained(data, site):
+    folder = site.save("mixed", [message("one"), b"", message("two")])
+    done = run_bayesd("explain", folder, "--json", "--data", data, code=os.EX_DATAERR)
+    assert done.stderr.decode() == f"bayesd: skipped {folder}/0001.eml: the message is empty\n"
+    assert len(done.stdout.splitlines()) == 2
