@@ -64,7 +64,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the scratch store, which holds mail, is removed
     for file in filter(None, (args.results, args.report)):
         _check_writable(file)
-    plan, entries = Plan(args.feedback, args.start, args.users), _entries(args, config.limits.message_size)
+    skipped: list[str] = []
+    plan, entries = Plan(args.feedback, args.start, args.users), _entries(args, config.limits.message_size, skipped)
     total = len(split_start(entries, plan.start)[1])
     alphas = {}
     if args.choose_alpha:
@@ -81,7 +82,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     if args.report:
         _write(args.report, html_report(summary, results))
     print(msgspec.json.encode(summary).decode() if args.json else "\n".join(_lines(summary)))
-    return 0
+    return os.EX_DATAERR if skipped else os.EX_OK
 
 
 def _count(text: str) -> int:
@@ -100,11 +101,15 @@ def _percent(text: str) -> float:
     return value
 
 
-def _entries(args: argparse.Namespace, max_size: int) -> list[Entry]:
+def _entries(args: argparse.Namespace, max_size: int, skipped: list[str]) -> list[Entry]:
+    def skip(fault: str) -> None:
+        warn(f"skipped {fault}")
+        skipped.append(fault)
+
     if args.corpus and not args.ham and not args.spam:
         return from_index(args.corpus, max_size)
     if args.ham and args.spam and not args.corpus:
-        return from_mailboxes(args.ham, args.spam, max_size, lambda fault: warn(f"skipped {fault}"))
+        return from_mailboxes(args.ham, args.spam, max_size, skip)
     raise InputError("give either CORPUS, or both --ham PATH and --spam PATH")
 
 

@@ -88,3 +88,10 @@ def test_bad_flags_get_one_line(corpus, flags, cause):
     done = run_bayesd("evaluate", corpus, *flags, code=None)
     assert done.returncode in (os.EX_USAGE, os.EX_DATAERR, os.EX_CONFIG)
     assert cause in done.stderr.decode() and done.stderr.count(b"\n") == 1
+
+
+def test_a_skipped_message_shows_in_the_exit_code(site):
+    ham, spam = site.save("ham", [*samples("ham", 5), b""]), site.save("spam", samples("spam", 5))
+    done = site.run("evaluate", "--ham", ham, "--spam", spam, "--json", code=os.EX_DATAERR)
+    assert b"skipped" in done.stderr
+    assert json.loads(done.stdout)["ham"] == 5
