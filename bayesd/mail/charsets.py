@@ -20,14 +20,15 @@ _CODECS -= {"rot_13", "mbcs", "tactis"}
 
 def to_utf8(data: bytes, charset: bytes) -> bytes:
     """Text in the named charset as valid UTF-8, which is also what a missing or unknown name means."""
-    codec = _codec(charset[:40])
-    if codec.startswith(("utf_8", "cp125", "iso8859")) and data.isascii():
+    codec, extends_ascii = _codec(charset[:40])
+    if extends_ascii and data.isascii():
         return data
     return data.decode(codec, "replace").encode(errors="replace")
 
 
 @lru_cache(maxsize=256)
-def _codec(charset: bytes) -> str:
+def _codec(charset: bytes) -> tuple[str, bool]:
     name = encodings.normalize_encoding(charset.lower().decode("ascii", "ignore"))
     name = encodings.aliases.aliases.get(name, name)
-    return _SUPERSETS.get(name, name) if name in _CODECS else "utf_8"
+    codec = _SUPERSETS.get(name, name) if name in _CODECS else "utf_8"
+    return codec, codec.startswith(("utf_8", "cp125", "iso8859"))

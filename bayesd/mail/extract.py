@@ -8,6 +8,7 @@ from bayesd.mail.charsets import to_utf8
 from bayesd.mail.fields import chosen_fields
 from bayesd.mail.html import opening_tags, resolve_references, shown_source, single_spaced, without_tags
 from bayesd.mail.mime import Part, decode_words, read_message
+from bayesd.mail.strings import contains, find_any
 
 MAX_TEXT = 3000
 MAX_LINE = 300
@@ -57,8 +58,8 @@ def extract(raw: bytes) -> Extract:
 
 
 def extract_from(message: Part) -> Extract:
-    parts = list(message.leaves(enter_messages=True))
-    markup = [_describe(part) for part in parts[:8]]
+    parts = message.leaves(enter_messages=True)
+    markup = list(map(_describe, parts[:8]))
     shown = _shown_parts(parts)
     texts, links, size = [], [], 0
     for part in shown:
@@ -90,15 +91,14 @@ def _describe(part: Part) -> bytes:
 
 def _shown_parts(parts: list[Part]) -> list[Part]:
     """What a mail client shows: HTML, and plain text unless it stands in for HTML (RFC 2046 section 5.1.4)."""
-    rich = [part for part in parts if part.content_type == "text/html" and part.size]
-    plain = [
-        part
-        for part in parts
-        if part.content_type.startswith(("text/", "multipart/"))
-        and part.content_type != "text/html"
-        and not (rich and part.is_alternative)
-    ]
-    shown = rich + plain
+    rich, plain = [], []
+    for part in parts:
+        if part.content_type != "text/html":
+            if part.content_type.startswith(("text/", "multipart/")):
+                plain.append(part)
+        elif part.size:
+            rich.append(part)
+    shown = rich + [part for part in plain if not part.is_alternative] if rich else plain
     if len(shown) > MAX_TEXT_PARTS:  # a run of tiny parts must not hide the real one
         shown[1:] = sorted(shown[1:], key=lambda part: -len(part.body(MAX_LINE)))
     return shown[:MAX_TEXT_PARTS]
@@ -108,7 +108,7 @@ def _visible(source: bytes, has_references: bool) -> bytes:
     """The start of a text as it is seen. The rest is looked at only if the start is mostly blank or invisible."""
     for window in (MAX_TEXT * 4 // 3, MAX_TEXT * 4, len(source)):
         text = _cut(source, window)
-        text = _printable(resolve_references(text) if has_references and b"&" in text else text).strip()
+        text = _printable(resolve_references(text) if has_references else text).strip()
         if len(text) > MAX_TEXT // 2 and len(text[:MAX_TEXT].translate(None, _BLANKS)) < MAX_TEXT // 4:
             text = single_spaced(text)
         if len(text) >= MAX_TEXT or window >= len(source):
@@ -120,8 +120,9 @@ def _printable(text: bytes) -> bytes:
     if not text.isascii():
         if _INVISIBLE.search(text.translate(None, _ASCII).decode(errors="ignore")):  # seldom, and cheap to rule out
             text = _INVISIBLE.sub("", text.decode(errors="ignore")).encode()
-        text = text.replace(_NO_BREAK_SPACE, b" ")
-    return text.translate(None, _CONTROLS)
+        if contains(text, _NO_BREAK_SPACE):
+            text = text.replace(_NO_BREAK_SPACE, b" ")
+    return text if find_any(text, _CONTROLS) < 0 else text.translate(None, _CONTROLS)
 
 
 def _share(texts: list[bytes]) -> bytes:

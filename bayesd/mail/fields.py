@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from bayesd.mail.strings import contains
+
 MAX_BYTES = 2500
 _MAX_NAME = 48
 _MAX_HOPS = 6
@@ -30,23 +32,25 @@ def chosen_fields(fields: list[tuple[bytes, bytes]]) -> bytes:
     """One `name: value` a line."""
     lines, hops = [], []
     for name, value in fields:
-        if name == b"received":
-            if b" with LMTP" not in value:  # the last hop, into the mailbox
-                hops.append(b"received:" + value[:300].partition(b";")[0])
+        label, kept = _rule(name[:_MAX_NAME])
+        if kept:
+            lines.append(label + value[kept])
+        elif name == b"received":
+            if not contains(value, b" with LMTP"):  # the last hop, into the mailbox
+                hops.append(label + value[:300].partition(b";")[0])
         elif name == b"dkim-signature":
-            lines.append(b"dkim-signature: " + b" ".join(_SIGNER.findall(b";" + value[:2000])[:2]))
-        elif length := _kept_length(name[:_MAX_NAME]):
-            lines.append(name[:_MAX_NAME] + b":" + value[:length])
+            lines.append(label + b" " + b" ".join(_SIGNER.findall(b";" + value[:2000])[:2]))
     hops = hops[-_MAX_HOPS:]
     block = b"\n".join(lines + hops)
     return block if len(block) <= MAX_BYTES else _most_telling(lines, hops)
 
 
 @lru_cache(maxsize=4096)
-def _kept_length(name: bytes) -> int:
-    if _IGNORED.match(name):
-        return 0
-    return 160 if name in _ESSENTIAL else 100
+def _rule(name: bytes) -> tuple[bytes, slice | None]:
+    """How a field's line begins, and what is kept of its value if that is simply its start."""
+    if name in (b"received", b"dkim-signature") or _IGNORED.match(name):
+        return name + b":", None
+    return name + b":", slice(160 if name in _ESSENTIAL else 100)
 
 
 def _most_telling(lines: list[bytes], hops: list[bytes]) -> bytes:

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from bayesd.mail.strings import LOWER_CASE, contains, translate
+
 MAX_MARKS = 5000
 _MAX_TAG = 2000
 _MAX_RULES_BYTES = 32 * 1024
@@ -25,11 +27,12 @@ _HIDING_STYLES = (
     rb"(?P<color>(?<=[^-]color:) *%b)" % _WHITE,
 )
 # Each pattern opens with a literal, which the regex engine finds many times faster than a set of alternatives.
-_MARKS = (
-    re.compile(rb":(?= *+(?:[-.0fhntw]|[12]p|#f|rgb))(?:%b)" % b"|".join(_HIDING_STYLES)),
-    re.compile(rb"=(?<=\scolor=)(?P<color>%b)" % _WHITE),
-    re.compile(rb"hidden(?<=\shidden)[ =>]"),
-)
+# Its key is a text that every match needs, which is faster still to rule out.
+_MARKS = {
+    b":": re.compile(rb":(?= *+(?:[-.0fhntw]|[12]p|#f|rgb))(?:%b)" % b"|".join(_HIDING_STYLES)),
+    b"color=": re.compile(rb"=(?<=\scolor=)(?P<color>%b)" % _WHITE),
+    b"hidden": re.compile(rb"hidden(?<=\shidden)[ =>]"),
+}
 _HIDING_RULE = re.compile(rb"[.#]([\w-]{1,60}+) ?\{[^{}]{0,200}?(?:display ?: ?none|visibility ?: ?hidden)")
 _CLASS_OR_ID = re.compile(rb"""=(?:(?<=class=)|(?<=\sid=))(?:["']([^"'<>]{1,200})|([\w-]{1,60}))""")
 _BACKGROUND = re.compile(rb"b(?:gcolor|ackground(?:-color|-image)?) ?[=:] *+(?!%b)" % _WHITE)
@@ -41,11 +44,14 @@ _Mark = tuple[int, str | None]
 
 
 def without_hidden(source: bytes, style_sheet: bytes) -> bytes:
-    lower, style_sheet = source.lower(), style_sheet[-_MAX_RULES_BYTES:].lower()
+    lower, style_sheet = translate(source, LOWER_CASE), style_sheet[-_MAX_RULES_BYTES:].lower()
     marks: list[_Mark] = [
-        (mark.start(), mark.lastgroup) for pattern in _MARKS for mark in islice(pattern.finditer(lower), MAX_MARKS)
+        (mark.start(), mark.lastgroup)
+        for needed, pattern in _MARKS.items()
+        if contains(lower, needed)
+        for mark in islice(pattern.finditer(lower), MAX_MARKS)
     ]
-    if b"none" in style_sheet or b"hidden" in style_sheet:
+    if contains(style_sheet, b"none") or contains(style_sheet, b"hidden"):
         marks += islice(_marked_by_rules(lower, style_sheet), MAX_MARKS)
     if not marks:
         return source

@@ -9,6 +9,7 @@ import re
 from functools import lru_cache
 
 from bayesd.mail.hidden import without_hidden
+from bayesd.mail.strings import contains, translate
 
 _UNSEEN = re.compile(
     rb"<(?=[!sStT][-tTcCiI])(?:!--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?)"
@@ -38,11 +39,12 @@ def without_tags(source: bytes) -> bytes:
 
 
 def single_spaced(text: bytes) -> bytes:
-    return _SPACES.sub(b" ", text.translate(_WHITE_TO_SPACE)).strip()
+    text = translate(text, _WHITE_TO_SPACE).strip()
+    return _SPACES.sub(b" ", text) if contains(text, b"  ") else text
 
 
 def resolve_references(text: bytes) -> bytes:
-    return _REFERENCE.sub(lambda reference: _character(reference[0]), text)
+    return _REFERENCE.sub(lambda reference: _character(reference[0]), text) if contains(text, b"&") else text
 
 
 def opening_tags(source: bytes, window: int) -> bytes:

@@ -6,6 +6,7 @@ The Message-ID alone will not do, since the sender chooses it. This is a stored 
 import hashlib
 
 from bayesd.mail.mime import Part, read_message
+from bayesd.mail.strings import contains
 
 IDENTITY_SIZE = 16
 
@@ -18,10 +19,11 @@ def identity(raw: bytes) -> bytes:
 
 
 def identity_of(message: Part) -> bytes:
-    fields = b"\n".join([message.field(name) for name in _FIELDS]).translate(None, b" \t")
+    fields = b"\n".join(map(message.field, _FIELDS)).translate(None, b" \t")
     # Line ends change in transit, and an mbox quotes `From ` lines and adds a blank line.
     body = message.edges(2 * _EDGE).translate(None, b"\r\n").rstrip()
-    body = b"From ".join([piece.rstrip(b">") for piece in body.split(b">From ")])
+    pieces = body.split(b">From ") if contains(body, b">From ") else [body]
+    body = b"From ".join([piece.rstrip(b">") for piece in pieces])
     if len(body) > 2 * _EDGE:
         body = body[:_EDGE] + body[-_EDGE:]
     return hashlib.sha256(fields + b"\n" + body).digest()[:IDENTITY_SIZE]

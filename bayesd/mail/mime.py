@@ -8,9 +8,12 @@ until its body is asked for.
 import binascii
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import repeat
 from urllib.parse import unquote_to_bytes
 
 from bayesd.mail.charsets import to_utf8
+from bayesd.mail.strings import contains
 
 MAX_HEADER_BYTES = 256 * 1024
 MAX_FIELD_BYTES = 4096
@@ -22,11 +25,13 @@ MAX_SCANNED_BYTES = 200 * 1024 * 1024
 _NEAR = 16 * 1024  # by this far into a part, its own header has ended
 _MAX_HEADER_SEARCH = 16 * 1024 * 1024
 
+BLANK_LINE = re.compile(rb"\n\r?\n")
+"""What ends a header block."""
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,64}(?:>?From (?! *:)[^\n]{0,1000}\n)?")
 _FIELD_START = re.compile(rb"[!-9;-~]{1,200}[ \t]{0,8}:")
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 _FOLD = re.compile(rb"\n[ \t]")
 _MEDIA_TYPE = re.compile(rb"\s*([\w.+-]{1,80}/[\w.+-]{1,120})")
+_ENCODING = re.compile(rb"(?i)\s*(?:(base64)|quoted-printable)")
 _PARAMETER = re.compile(rb"""[;\s]([\w-]+)(\*\d*\*?)? *= *(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))""")
 _QUOTED_PAIR = re.compile(rb"\\(.)")
 _DELIMITER_END = re.compile(rb"(--)?[ \t]{0,200}\r?(?:\n|\Z)")
@@ -60,7 +65,7 @@ class Part:
 
     @property
     def charset(self) -> bytes:
-        return _parameter(self.field(b"content-type"), b"charset")
+        return _charset(self._values.get(b"content-type", b"")[:MAX_FIELD_BYTES])
 
     @property
     def filename(self) -> str:
@@ -69,7 +74,7 @@ class Part:
 
     def edges(self, size: int) -> bytes:
         """The body as it was sent, or so much of each of its ends."""
-        if self.size <= 2 * size:
+        if self._end - self._start <= 2 * size:
             return self._raw[self._start : self._end]
         return self._raw[self._start : self._start + size] + self._raw[self._end - size : self._end]
 
@@ -81,15 +86,13 @@ class Part:
         if limit is None:
             data = self._raw[self._start : self._end]
         else:
-            data = _with_lf(self._raw[self._start : min(self._end, self._start + 2 * limit)])[:limit]
-        encoding = self.field(b"content-transfer-encoding").lower()
-        if encoding.startswith(b"base64"):
-            return _decode_base64(data)
-        if encoding.startswith(b"quoted-printable"):
-            return binascii.a2b_qp(data)
-        return data
+            data = self._raw[self._start : min(self._end, self._start + 2 * limit)].replace(b"\r", b"")[:limit]
+        encoding = _ENCODING.match(self._values.get(b"content-transfer-encoding", b""))
+        if not encoding:
+            return data
+        return _decode_base64(data) if encoding[1] else binascii.a2b_qp(data)
 
-    def leaves(self, *, enter_messages: bool = False) -> Iterator["Part"]:
+    def leaves(self, *, enter_messages: bool = False) -> list["Part"]:
         """The parts that hold content, in order. A multipart that cannot be split is itself a leaf."""
         return _Walk(enter_messages).leaves(self, 0)
 
@@ -100,31 +103,27 @@ def read_message(raw: bytes) -> Part:
     return Part(raw, prefix.end() if prefix else 0, len(raw))
 
 
-def leaf_parts(raw: bytes, *, enter_messages: bool = False) -> Iterator[Part]:
+def leaf_parts(raw: bytes, *, enter_messages: bool = False) -> list[Part]:
     """The leaves of a message. An attached message/rfc822 is one leaf unless `enter_messages` is set."""
     return read_message(raw).leaves(enter_messages=enter_messages)
 
 
 def header_fields(headers: bytes) -> list[tuple[bytes, bytes]]:
-    """Each field's lower-case name and unfolded value (RFC 5322 section 2.2.3), in order."""
-    fields = []
-    for line in _FOLD.sub(b" ", _with_lf(headers)).split(b"\n"):
-        name, colon, value = line.partition(b":")
-        if colon:
-            fields.append((name.rstrip().lower(), value))
-    return fields
+    """Each field's lower-case name and unfolded value (RFC 5322 section 2.2.3), in order. Lines end in LF."""
+    lines = map(bytes.partition, _FOLD.sub(b" ", headers).split(b"\n"), repeat(b":"))
+    return [(name.rstrip().lower(), value) for name, colon, value in lines if colon]
 
 
 def header_field(headers: bytes, name: str) -> bytes | None:
     """The unfolded value of the first field of this name, in any letter case, in a header block."""
     wanted = name.lower().encode()
-    return next((value.strip() for found, value in header_fields(headers) if found == wanted), None)
+    return next((value.strip() for found, value in header_fields(headers.replace(b"\r", b"")) if found == wanted), None)
 
 
 def decode_words(value: bytes) -> str:
     """A field's value as text, with its RFC 2047 encoded words decoded."""
     value = value[:MAX_FIELD_BYTES]
-    if b"=?" not in value:
+    if not contains(value, b"=?"):
         return value.decode(errors="replace")
     # Senders split one character over two words, so neighbours in one charset are decoded together.
     runs: list[tuple[bytes, bytes]] = []
@@ -151,16 +150,15 @@ class _Walk:
         self.bytes_left = MAX_SCANNED_BYTES
         self.header_bytes_left = 4 * MAX_HEADER_BYTES
 
-    def leaves(self, part: Part, depth: int) -> Iterator[Part]:
-        is_leaf = True
-        if depth < MAX_DEPTH:
+    def leaves(self, part: Part, depth: int) -> list[Part]:
+        found = []
+        if depth < MAX_DEPTH and part.content_type.startswith(("multipart/", "message/")):
+            is_alternative = part.is_alternative or part.content_type == "multipart/alternative"
             for child in self._children(part):
-                is_leaf = False
-                child.is_alternative = part.is_alternative or part.content_type == "multipart/alternative"
+                child.is_alternative = is_alternative
                 self.header_bytes_left -= len(child.headers)
-                yield from self.leaves(child, depth + 1)
-        if is_leaf:
-            yield part
+                found += self.leaves(child, depth + 1)
+        return found or [part]
 
     def _children(self, part: Part) -> Iterator[Part]:
         if part.content_type.startswith("multipart/"):
@@ -169,7 +167,7 @@ class _Walk:
             for start, end in self._sections(part):
                 yield Part(part._raw, start, end, default_type)
         elif self.enter_messages and part.content_type == "message/rfc822":
-            if not part.field(b"content-transfer-encoding").lower().startswith((b"base64", b"quoted")):
+            if not _ENCODING.match(part.field(b"content-transfer-encoding")):
                 yield Part(part._raw, part._start, part._end)
             elif self._afford(8 * (part._end - part._start)):  # decoding is that much dearer than searching
                 yield read_message(part.body())
@@ -214,19 +212,22 @@ def _find(raw: bytes, delimiter: bytes, start: int, end: int) -> int:
     return raw.find(delimiter, max(start, hyphen - 1), end) if hyphen >= 0 else -1
 
 
-def _with_lf(data: bytes) -> bytes:
-    return data.replace(b"\r", b"") if b"\r" in data else data
-
-
 def _split_headers(raw: bytes, start: int, end: int) -> tuple[bytes, int]:
     """The header block at `start`, and where the body begins."""
     if not _FIELD_START.match(raw, start, end):
         line_end = 2 if raw.startswith(b"\r\n", start, end) else int(raw.startswith(b"\n", start, end))
         return b"", start + line_end
     end = min(end, start + _MAX_HEADER_SEARCH)
-    blank = _BLANK_LINE.search(raw, start, end)
+    blank = BLANK_LINE.search(raw, start, end)
     headers_end, body_start = blank.span() if blank else (end, end)
-    return _with_lf(raw[start : min(headers_end, start + 2 * MAX_HEADER_BYTES)])[:MAX_HEADER_BYTES], body_start
+    return raw[start : min(headers_end, start + 2 * MAX_HEADER_BYTES)].replace(b"\r", b"")[
+        :MAX_HEADER_BYTES
+    ], body_start
+
+
+@lru_cache(maxsize=256)
+def _charset(content_type: bytes) -> bytes:
+    return _parameter(content_type.strip(), b"charset")
 
 
 def _parameter(value: bytes, name: bytes) -> bytes:
@@ -236,7 +237,7 @@ def _parameter(value: bytes, name: bytes) -> bytes:
     for found, section, quoted, bare in _PARAMETER.findall(value, 0, MAX_FIELD_BYTES):
         if found.lower() != name:
             continue
-        text: bytes = _QUOTED_PAIR.sub(rb"\1", quoted) if b"\\" in quoted else quoted or bare
+        text: bytes = _QUOTED_PAIR.sub(rb"\1", quoted) if contains(quoted, b"\\") else quoted or bare
         if not section:
             return text
         if section.endswith(b"*"):

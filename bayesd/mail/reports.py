@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bayesd.errors import InputError
 from bayesd.mail.charsets import to_utf8
-from bayesd.mail.mime import Part, header_field, read_message
+from bayesd.mail.mime import BLANK_LINE, Part, header_field, read_message
 from bayesd.verdict import Label
 
 MAX_MESSAGES = 200
@@ -21,7 +21,6 @@ _HEADER_TYPES = ("text/rfc822-headers", "message/rfc822-headers", "message/globa
 _FEEDBACK_TYPES: dict[bytes, Label] = {b"abuse": "spam", b"fraud": "spam", b"virus": "spam", b"not-spam": "ham"}
 _RESENT = (b"resent-from", b"resent-to", b"resent-date", b"resent-message-id")
 
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 _MARKUP = re.compile(r"<[^<>]*>|&#\d{9,}")  # tags, and references too long for html.unescape
 _FILLER = re.compile(r"[\s>|*]+")  # what quoting, wrapping and bold type put into a header
 _OUR_ID = re.compile(r"x-bayesd:?[a-z]{3,8};[a-z0-9.=;]{0,60}?id=([0-7][0-9a-f]{47})")
@@ -41,7 +40,7 @@ def unwrap(report: bytes) -> list[Reported]:
     wrapper = read_message(report)
     if _is_redirected(wrapper):
         return [Reported(report, None)]
-    parts = list(wrapper.leaves())
+    parts = wrapper.leaves()
     found = list(islice(_attached(parts), MAX_MESSAGES + 1))
     if len(found) > MAX_MESSAGES:
         raise InputError(f"a report may hold at most {MAX_MESSAGES} messages; send them in several reports")
@@ -73,7 +72,7 @@ def _attached(parts: list[Part]) -> Iterator[Reported]:
 
 def _is_whole(message: bytes) -> bool:
     """Whether it has a header and the blank line that ends one. Some reporters call a header alone a message."""
-    return bool(read_message(message).fields and _BLANK_LINE.search(message))
+    return bool(read_message(message).fields and BLANK_LINE.search(message))
 
 
 def _is_message(part: Part) -> bool:

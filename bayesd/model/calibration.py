@@ -29,8 +29,14 @@ MAX_SPAM_MARGIN = 0.84
 OVERRULE = 1.0
 """How far beyond its cutoff, in log-odds, a message is put whose label is known."""
 
+_Curve = tuple[float, float, float, bool]
+"""The slope, the cutoffs for spam and for ham in log-odds, and whether verdicts are given."""
+
 
 class Calibration:
+    _last_state: object = None
+    _last_curve: _Curve
+
     def __init__(self, settings: Scoring) -> None:
         self._spam_cutoff = _log_odds(settings.spam_cutoff)
         self._ham_cutoff = _log_odds(settings.ham_cutoff)
@@ -61,16 +67,14 @@ class Calibration:
         return "ham" if hams < MIN_LESSONS else None
 
     def judge(self, margin: float, known: Label | None = None) -> Score:
-        slope = self.slope
+        slope, spam_cutoff, ham_cutoff, is_ready = self._curve()
         log_odds = slope * self.centred(margin)
-        spam_cutoff = slope * self._spam_margin() if self._spam_cutoff is None else self._spam_cutoff
-        ham_cutoff = slope * self.centred(HAM_MARGIN) if self._ham_cutoff is None else self._ham_cutoff
         if known == "spam":
             log_odds = max(log_odds, spam_cutoff + OVERRULE)
         elif known == "ham":
             log_odds = min(log_odds, min(ham_cutoff, spam_cutoff) - OVERRULE)
         verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
-        return Score("unsure" if self.missing() else verdict, log_odds, spam_cutoff)
+        return Score(verdict if is_ready else "unsure", log_odds, spam_cutoff)
 
     def count(self, label: Label, amount: int) -> None:
         row = int(label == "ham")
@@ -85,12 +89,21 @@ class Calibration:
             unchecked /= 2
         self._unchecked[:] = unchecked, min(max(unchecked - UNCHECKED_GRACE, 0) / (UNCHECKED_SHARE * ham_news + 1), 1)
 
+    def _curve(self) -> _Curve:
+        """Worked out again only when the arrays have changed, by a lesson or by a checkpoint."""
+        if (state := (self._lessons.tolist(), self._unchecked.item(1))) != self._last_state:
+            slope = self.slope
+            spam_cutoff = slope * self._spam_margin() if self._spam_cutoff is None else self._spam_cutoff
+            ham_cutoff = slope * self.centred(HAM_MARGIN) if self._ham_cutoff is None else self._ham_cutoff
+            self._last_state, self._last_curve = state, (slope, spam_cutoff, ham_cutoff, not self.missing())
+        return self._last_curve
+
     def _spam_margin(self) -> float:
         novice = NOVICE_MARGIN / math.sqrt(1 + self._lessons.item(1) / NOVICE_HAMS)
         return min(SPAM_MARGIN + novice, self.centred(MAX_SPAM_MARGIN))
 
     def centred(self, margin: float) -> float:
-        return margin - UNCHECKED_MARGIN * self.one_sidedness
+        return margin - UNCHECKED_MARGIN * self._unchecked.item(1)
 
 
 def _log_odds(probability: float | None) -> float | None:

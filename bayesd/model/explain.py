@@ -43,7 +43,7 @@ def gather(model: Model, extract: Extract, features: Features) -> tuple[list[Evi
     named: list[tuple[str, float]] = []
     if model.settings.scorer == "linear":
         keys, weights = features.keys, model.weigh(features).astype(np.float64)
-        unknown = model.score(features._replace(fingerprint=0))
+        unknown = model.score(msgspec.structs.replace(features, fingerprint=0))
         named.append((OPERATORS_LABEL, model.score(features).log_odds - unknown.log_odds))
     else:
         keys, (weights, named) = features.words, model.classic.weigh(features)

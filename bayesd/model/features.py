@@ -9,10 +9,12 @@ import zlib
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.mail.extract import Extract
+from bayesd.mail.strings import find, translate
 from bayesd.model.lookalikes import fold
 
 VERSION = 5
@@ -39,8 +41,9 @@ VIEWS = (
 _HEADER_WORDS = [view.name for view in VIEWS].index("header words")
 
 _FIELDS = ("sender", "subject", "text", "headers", "markup", "links")
+_MESSAGE_ID = b"message-id:"
 _MAX_BYTES = 8192
-_GRAM = 4
+_GRAM, _GRAM_TYPE = 4, np.dtype("<u4")
 _SHAPE_BYTES = 2000
 _OPENING_BYTES = 200
 _MARKUP_BYTES = 400
@@ -51,7 +54,8 @@ _HASH = np.array((1 << _HASH_BITS) - 1, np.uint32)
 _MIX = np.array(0x9E3779B1, np.uint32)
 _HALF_WORD = np.array(16, np.uint32)
 _VIEW_STARTS = np.arange(len(VIEWS) + 1, dtype=np.uint32) << _HASH_BITS
-_TAGS = _VIEW_STARTS[:-1] | (np.arange(len(VIEWS), dtype=np.uint32) * _MIX & _HASH)  # salted, so views share no slots
+_TAGS = _VIEW_STARTS | (np.arange(len(VIEWS) + 1, dtype=np.uint32) * _MIX & _HASH)  # salted, so views share no slots
+_END_MARK = np.zeros(1, np.uint32)
 
 _LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"$'-" else 0 for byte in range(256)).lower()
 # A shape keeps case, digits, punctuation and layout. Other scripts keep their bytes, which serves those without spaces.
@@ -61,7 +65,7 @@ _POWERS = np.full(_MAX_BYTES, _BASE, np.uint32).cumprod(dtype=np.uint32)
 _INVERSE_POWERS = np.full(_MAX_BYTES, pow(_BASE, -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
 
 
-class Features(NamedTuple):
+class Features(msgspec.Struct, frozen=True):
     """A message's distinct keys, sorted and so grouped by view, and its numeric traits."""
 
     keys: Keys
@@ -90,10 +94,8 @@ class Span(NamedTuple):
 def featurize(extract: Extract) -> Features:
     keys = _Tokens(extract).keys()
     keys.sort()
-    is_first = np.empty(len(keys), np.bool_)
-    is_first[:1] = True
-    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-    keys = keys.compress(is_first)
+    real = keys[:-1]
+    keys = real.compress(real != keys[1:])
     bounds = keys.searchsorted(_VIEW_STARTS).tolist()
     traits = extract.size, extract.link_count, extract.recipient_count
     return Features(keys, bounds, traits, _fingerprint(extract))
@@ -103,10 +105,11 @@ def locate(extract: Extract) -> list[Span]:
     """Every occurrence of every feature. One that runs over the end of a field is cut there."""
     tokens = _Tokens(extract)
     grams = np.arange(len(tokens.buffer))
-    word_starts, word_ends = tokens.edges[::2] + 1, tokens.edges[1::2] + 1
+    word_starts = tokens.gaps[:-1] + 1
+    word_ends = np.flatnonzero(tokens.in_word[:-1] > tokens.in_word[1:]) + 1
     starts = np.concatenate(tokens.by_view(grams, grams, word_starts, word_starts[:-1]))
     ends = np.concatenate(tokens.by_view(grams + _GRAM, grams + _GRAM, word_ends, word_ends[1:]))
-    keys, spans = tokens.keys(), []
+    keys, spans = tokens.keys()[:-1], []
     for name, field, offset in zip(_FIELDS, tokens.fields, tokens.offsets, strict=False):
         unfolded = _unfolded_offsets(field, getattr(extract, name))
         here = (starts >= offset) & (starts <= offset + len(field))
@@ -118,37 +121,42 @@ def locate(extract: Extract) -> list[Span]:
 def _fingerprint(extract: Extract) -> int:
     if not extract.sender:
         return 0
-    message_id = extract.headers.partition(b"message-id:")[2].partition(b"\n")[0]
+    start = find(extract.headers, _MESSAGE_ID)
+    message_id = extract.headers[start + len(_MESSAGE_ID) :].partition(b"\n")[0] if start >= 0 else b""
     return zlib.crc32(extract.text, zlib.crc32(extract.sender + extract.subject + message_id))
 
 
 class _Tokens:
     """An extract as one buffer, cut into words."""
 
-    __slots__ = ("buffer", "edges", "fields", "letters", "offsets")
+    __slots__ = ("buffer", "fields", "gaps", "in_word", "letters", "offsets")
 
     def __init__(self, extract: Extract) -> None:
         readable = fold(extract.sender), fold(extract.subject), fold(extract.text)
         self.fields = (*readable, extract.headers, extract.markup[:_MARKUP_BYTES], extract.links[:_LINK_BYTES])
         self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=1))
-        self.buffer = b"\n%b\n" % b"\n".join(self.fields)[: _MAX_BYTES - 2]
-        self.letters = np.frombuffer(self.buffer.translate(_LETTERS), np.uint8)
-        in_word = self.letters.astype(np.bool_)
-        self.edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
-        """For each word, the offsets of the byte before it and of its last byte."""
+        # A last word, which is in no view, gives every real word a successor.
+        self.buffer = b"\n%b\nx" % b"\n".join(self.fields)[: _MAX_BYTES - 3]
+        self.letters = np.frombuffer(translate(self.buffer, _LETTERS), np.uint8)
+        self.in_word = self.letters.astype(np.bool_)
+        self.gaps = (self.in_word[1:] > self.in_word[:-1]).nonzero()[0]
+        """For each word, the offset of the byte before it."""
 
     def keys(self) -> Keys:
-        """A key for each token of each view."""
+        """A key for each token of each view, and then one that is greater than all."""
         # A word's polynomial hash is a difference of running sums, shifted back to the word's start.
-        sums = np.add.accumulate(self.letters * _POWERS[: len(self.letters)], dtype=np.uint32).take(self.edges)
-        words = (sums[1::2] - sums[::2]) * _INVERSE_POWERS.take(self.edges[::2])
-        shapes = self.buffer[: self.offsets[3] + _GRAM].translate(_SHAPES)
+        terms = self.letters.astype(np.uint32)
+        terms *= _POWERS[: len(terms)]
+        sums = np.add.accumulate(terms, dtype=np.uint32).take(self.gaps)
+        words = (sums[1:] - sums[:-1]) * _INVERSE_POWERS.take(self.gaps[:-1])
+        shapes = translate(self.buffer, _SHAPES)
         views = self.by_view(_grams(self.buffer), _grams(shapes), words, words[:-1] * _MIX + words[1:])
+        views.append(_END_MARK)
         keys: Keys = np.concatenate(views)
         keys *= _MIX
         keys ^= keys >> _HALF_WORD
         keys &= _HASH
-        keys ^= _TAGS.repeat([len(view) for view in views])
+        keys ^= _TAGS.repeat(list(map(len, views)))
         return keys
 
     def by_view(
@@ -158,7 +166,7 @@ class _Tokens:
         _, subject, text, headers, markup = self.offsets[:5]
         gram_end = max(headers - _GRAM, 0)
         marks = (subject - 1, text - 1, min(subject + _OPENING_BYTES, headers - 1), headers - 1, markup - 1)
-        in_subject, in_text, after_opening, in_headers, in_markup = self.edges[::2].searchsorted(marks).tolist()
+        in_subject, in_text, after_opening, in_headers, in_markup = self.gaps.searchsorted(marks).tolist()
         return [
             grams[subject : min(gram_end, subject + _OPENING_BYTES)],
             words[:in_text],
@@ -172,7 +180,7 @@ class _Tokens:
 
 
 def _grams(data: bytes) -> Keys:
-    return np.ndarray(len(data) - _GRAM + 1, "<u4", data, strides=1)
+    return np.ndarray(len(data) - _GRAM + 1, _GRAM_TYPE, data, 0, (1,))
 
 
 def _unfolded_offsets(folded: bytes, original: bytes) -> NDArray[np.intp]:

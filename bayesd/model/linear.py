@@ -5,8 +5,9 @@ varies with threads, so the same lessons in the same order give the same bits.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,7 +54,7 @@ _VIEW_SHARES = tuple(view.weight**2 / sum(each.weight**2 for each in VIEWS) for 
 _BASE_VALUE = np.array(BASE_VALUE, np.float32)
 
 
-class Reading(NamedTuple):
+class Reading(msgspec.Struct):
     """What the learner makes of one message."""
 
     slots: NDArray[np.intp]

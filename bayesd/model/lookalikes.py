@@ -28,16 +28,16 @@ def fold(text: bytes) -> bytes:
     """UTF-8 in and out."""
     if text.isascii():
         return text
-    points = np.frombuffer(text.decode(errors="ignore").encode("utf-32-le"), "<u4")
+    points = np.frombuffer(text.decode(errors="ignore").encode("utf-32"), np.uint32)
     folded: bytes = (points ^ _differences().take(points, mode="clip")).tobytes()
-    return folded.decode("utf-32-le").encode()
+    return folded.decode("utf-32").encode()
 
 
 @cache
 def _differences() -> NDArray[np.uint32]:
     """For each code point, the bits in which it differs from what it is read as. The last entry serves all beyond."""
     twins = {letter: twin for letters, ascii_ones in _TWINS for letter, twin in zip(letters, ascii_ones, strict=True)}
-    differences = np.zeros(_DECOMPOSED[-1][1] + 1, "<u4")
+    differences = np.zeros(_DECOMPOSED[-1][1] + 1, np.uint32)
     for letter in chain(twins, map(chr, chain.from_iterable(range(*block) for block in _DECOMPOSED))):
         base = unicodedata.normalize("NFKD", letter)[0]
         twin = twins.get(letter) or twins.get(base, base)

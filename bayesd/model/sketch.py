@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.mail.extract import Extract
+from bayesd.mail.strings import LOWER_CASE, contains
 
 SKETCH_SIZE = 64
 BODY = slice(0, 38)
@@ -35,9 +36,9 @@ _SHORT = 80
 _TINY = 24
 _LONGEST_FOOTER = 700
 
-_LOWER = bytes(range(256)).lower()
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
-_MIX = np.array(0x9E3779B97F4A7C15, "<u8")
+_WORD, _HALF_WORD = np.dtype("<u8"), np.dtype("<u4")
+_MIX = np.array(0x9E3779B97F4A7C15, _WORD)
 _ONE, _HALF = np.array(1, "<u4"), np.array(2**31, "<u4")
 _RANGE_STARTS = np.concatenate(
     [
@@ -65,9 +66,9 @@ _ATTACHMENT = re.compile(rb"(?m)^(?!text/)\w+/(\S+ .*)")
 
 def sketch(extract: Extract) -> bytes:
     headers, text = extract.headers, extract.text
-    subject = _TAG.sub(b"", extract.subject) if b"[" in extract.subject else extract.subject
+    subject = _TAG.sub(b"", extract.subject)
     answers, quotes = bool(_ANSWER.match(subject)), bool(_QUOTE_MARK.search(text, 0, _READ))
-    is_reply = (answers and quotes) or b"in-reply-to:" in headers
+    is_reply = (answers and quotes) or contains(headers, b"in-reply-to:")
     subject = _letters(subject)
     topic = b"" if is_reply else subject  # a whole thread shares its subject
     relays = _RELAY.findall(headers, headers.find(b"received:"))
@@ -92,8 +93,8 @@ def _min_hashes(words: bytes) -> bytes:
     """
     opening = words[: _OPENING_SHINGLES + _SHINGLE - 1]
     both = opening + words
-    shingles: NDArray[np.uint64] = np.ndarray(len(both) - _SHINGLE + 1, "<u8", both, strides=1)
-    hashes = (shingles * _MIX).view("<u4")[1::2] >> _ONE
+    shingles: NDArray[np.uint64] = np.ndarray(len(both) - _SHINGLE + 1, _WORD, both, 0, (1,))
+    hashes = (shingles * _MIX).view(_HALF_WORD)[1::2] >> _ONE
     hashes[: len(opening) - _SHINGLE + 1] += _HALF
     hashes.sort()
     least: bytes = (hashes.take(hashes.searchsorted(_RANGE_STARTS), mode="wrap") * _RANGE_FACTORS).tobytes()
@@ -120,8 +121,8 @@ def _newsletter(extract: Extract) -> bytes:
     fields: dict[bytes, bytes] = dict(_LIST_FIELD.findall(b"\n" + extract.headers))
     if (
         not fields
-        and b"precedence: bulk" not in extract.headers
-        and b"nsubscribe" not in extract.text[-_LONGEST_FOOTER:]
+        and not contains(extract.headers, b"precedence: bulk")
+        and not contains(extract.text[-_LONGEST_FOOTER:], b"nsubscribe")
     ):
         return b""
     if b"<" in fields.get(b"post", b"") or b"mailing-list:" in extract.headers:  # others post too: RFC 2369 section 3.4
@@ -136,7 +137,7 @@ def _address(extract: Extract) -> bytes:
 
 
 def _letters(text: bytes) -> bytes:
-    return text.translate(_LOWER, _NOT_LETTERS)
+    return text.translate(LOWER_CASE, _NOT_LETTERS)
 
 
 def _digest(value: bytes, size: int) -> bytes:

@@ -11,12 +11,13 @@ from enum import IntEnum
 
 import msgspec
 
+from bayesd.mail.mime import BLANK_LINE
+
 MAX_HEAD = 8192
 VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "TELL", "PING", "SKIP")
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 
 _REQUEST_LINE = re.compile(rb"(\w{1,20}) SPAMC/(\d)\.(\d{1,2}) *\r?\n")
-_EMPTY_LINE = re.compile(rb"\n\r?\n")
 
 
 class Status(IntEnum):
@@ -107,7 +108,7 @@ class RequestReader:
             if verb in ("PING", "SKIP"):  # old clients send nothing more
                 self._request, self._expected = Request(verb, version, {}), 0
                 return b""
-            if empty := _EMPTY_LINE.search(head, line.end() - 1, MAX_HEAD):
+            if empty := BLANK_LINE.search(head, line.end() - 1, MAX_HEAD):
                 self._start(Request(verb, version, _headers(head[line.end() : empty.start()])))
                 return head[empty.end() :]
         if len(head) >= MAX_HEAD:

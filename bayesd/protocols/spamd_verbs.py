@@ -1,8 +1,7 @@
 """What each spamd request is answered with."""
 
-import re
-
 from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.mime import BLANK_LINE
 from bayesd.mail.stamp import header_fields, stamp
 from bayesd.protocols.spamd_codec import PONG, Refusal, Request, Status
 from bayesd.service.service import Scan, Service
@@ -12,7 +11,6 @@ ANONYMOUS = "nobody"
 """Who teaches when a client names no user. The protocol proves nothing, so it never has the operator's word."""
 
 _LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}
-_EMPTY_LINE = re.compile(rb"\n\r?\n")
 
 
 async def answer(request: Request, service: Service) -> bytes:
@@ -51,7 +49,7 @@ def _body(request: Request, scan: Scan, service: Service) -> bytes | None:
                 f"{name}: {value}\n" for name, value in header_fields(scan.score, scan.id, settings)
             ).encode()
     stamped = stamp(request.message, scan.score, scan.id, settings)
-    if request.verb == "HEADERS" and (empty := _EMPTY_LINE.search(stamped)):
+    if request.verb == "HEADERS" and (empty := BLANK_LINE.search(stamped)):
         return stamped[: empty.end()]
     return stamped
 

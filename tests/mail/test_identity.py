@@ -35,3 +35,15 @@ def test_a_shared_message_id_does_not_make_messages_the_same():
         b"no headers either",
     ]
     assert len({*map(identity, messages)}) == len(messages)
+
+
+@pytest.mark.parametrize(
+    ("body", "stored"),
+    [
+        (b"Hello.", "446721df534d9a96b7384477aa919675"),
+        (b"<p>Hello.</p>", "25ec3919548e733b0bcee5a1c699cebf"),
+        (b">>From a quote >", "e7e048711917a674f0f41df215044595"),
+    ],
+)
+def test_identities_are_those_in_released_stores(body, stored):
+    assert identity(b"From: a@example.org\nSubject: Two words\n\n" + body).hex() == stored

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 from hypothesis import given, settings
+from msgspec.structs import astuple
 
 from bayesd.mail.extract import Extract, extract
 from bayesd.model.features import VIEWS, featurize, locate
@@ -45,7 +46,8 @@ def test_other_processes_get_the_same_features():
     for raw in samples("spam", 5):
         sent = featurize(extract(raw))
         received = pickle.loads(pickle.dumps(sent))
-        assert (sent.keys.tolist(), *sent[1:]) == (received.keys.tolist(), *received[1:])
+        assert sent.keys.tolist() == received.keys.tolist()
+        assert astuple(sent)[1:] == astuple(received)[1:]
 
 
 def test_words_are_located_in_the_text_as_it_was_written():

@@ -4,22 +4,18 @@ Only CRLF.CRLF ends a message. A bare CR or LF becomes CRLF, and a dot after it 
 no next hop, however lenient, can find an end where we found none.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 
-import numpy as np
-
 from bayesd.mail.stamp import Piece
+from bayesd.mail.strings import contains, find, replace, translate
 
 _BLOCK = 64 * 1024  # what is made from a block of this size stays in the cache, and the allocator reuses its memory
 _WRITE = 256 * 1024
 _END = b"\r\n.\r\n"
 _PARTIAL_ENDS = (b"\r\n.\r", b"\r\n.", b"\r\n", b"\r")
 _CR, _LF, _DOT = b"\r\n."
-_CRS, _LFS = (np.array(byte, np.uint8) for byte in (_CR, _LF))  # numpy would convert an int each time
-# For so short a text, a pattern searches two or three times as fast as the methods of `bytes`.
-_ANY_END, _STUFFING, _LEADING_DOT = (re.compile(re.escape(text)) for text in (_END, b"\r\n.", b"\n."))
+_ONLY_CR, _ONLY_LF = (bytes(byte == wanted for byte in range(256)) for wanted in (_CR, _LF))
 
 
 class DataReader:
@@ -49,16 +45,13 @@ class DataReader:
         return self._message.getvalue() if self._message else b""
 
     def _read_block(self, data: bytes) -> bytes | None:
-        end = len(data) - len(_END) if data.endswith(_END) else -1
+        end = find(data, _END)
         cut = end + 2 if end >= 0 else _decided_length(data)
-        block: Piece = memoryview(data)[:cut]
-        if _DOT in data and (first_dot := _STUFFING.search(block)):  # base64 has no dot, and `in` is quick
-            if found := _ANY_END.search(data, first_dot.start()):
-                end = found.start()
-                cut = end + 2
-            block, self.may_have_dots = _STUFFING.sub(b"\r\n", data[:cut]), True
+        block = data[:cut]
+        if contains(block, b"\r\n."):
+            block, self.may_have_dots = replace(block, b"\r\n.", b"\r\n"), True
         if block and not _is_paired(block):
-            block, self.may_have_dots = _with_crlf(bytes(block)), True
+            block, self.may_have_dots = _with_crlf(block), True
         if block:
             self.size += len(block) - self._skip
             if self._message:
@@ -73,12 +66,11 @@ def _decided_length(data: bytes) -> int:
     return len(data) - next((len(tail) for tail in _PARTIAL_ENDS if data.endswith(tail)), 0)
 
 
-def _is_paired(block: Piece) -> bool:
-    """Whether CR and LF only come as a pair. Searches of `bytes` take five times as long."""
+def _is_paired(block: bytes) -> bool:
+    """Whether CR and LF only come as a pair."""
     if block[0] == _LF or block[-1] == _CR:
         return False
-    codes = np.frombuffer(block, np.uint8)
-    return bool((codes[:-1] == _CRS).tobytes() == (codes[1:] == _LFS).tobytes())
+    return translate(block, _ONLY_CR).startswith(memoryview(translate(block, _ONLY_LF))[1:])
 
 
 def _with_crlf(text: bytes) -> bytes:
@@ -94,12 +86,8 @@ def wire_writes(pieces: Iterable[Piece], may_have_dots: bool) -> Iterator[list[P
             block = piece[start : start + _WRITE]
             if block[0] == _DOT and (start == 0 or piece[start - 1] == _LF):
                 write.append(b".")
-            write.append(_stuffed(bytes(block)) if may_have_dots else block)
+            write.append(replace(bytes(block), b"\n.", b"\n..") if may_have_dots else block)
             if len(block) == _WRITE:
                 yield write
                 write = []
     yield [*write, b".\r\n"]
-
-
-def _stuffed(block: bytes) -> bytes:
-    return _LEADING_DOT.sub(b"\n..", block) if _DOT in block else block
