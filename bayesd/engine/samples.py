@@ -42,7 +42,7 @@ class Scanned(msgspec.Struct):
 
 def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
     """The receipt, and the packed extract."""
-    reading, score, sample = scanned.extract, scanned.score, make_sample(scanned.extract, scanned.identity)
+    reading, score = scanned.extract, scanned.score
     receipt = Receipt(
         scanned.time_ns,
         scanned.id,
@@ -52,10 +52,10 @@ def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
         reading.sender.decode(errors="replace"),
         reading.subject.decode(errors="replace"),
         join_users([*dict.fromkeys(scanned.users)]),
-        sample.identity,
-        sample.sketch,
+        scanned.identity,
+        b"" if score.verdict == "spam" else sketch_of(reading),
     )
-    return receipt, sample.packed_extract
+    return receipt, pack_extract(reading)
 
 
 def choose_sample(user: str, stored: tuple[Receipt, Sample] | None, given: Sample | None) -> Sample:

@@ -48,8 +48,7 @@ class Journal:
 
     def _make_receipts(self) -> None:
         batch, self._scanned = self._scanned, []
-        for scanned in batch:
-            self._traffic.update(scanned.series)
+        self._traffic.update([series for scanned in batch for series in scanned.series])
         if self._receipts.enabled and len(self._entries) < _MOST_WAITING:
             self._entries += map(make_receipt, batch)
 

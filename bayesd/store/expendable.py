@@ -49,7 +49,7 @@ class ExpendableDatabase:
                 own.db.close()
             create_private(self.path)
             own.db, own.inode = None, self._inode()
-            db = sqlite3.connect(self.path, timeout=10, cached_statements=16)
+            db = sqlite3.connect(self.path, timeout=10, cached_statements=32)
             try:
                 db.executescript(self._set_up)
             except sqlite3.Error:

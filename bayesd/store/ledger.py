@@ -32,15 +32,14 @@ class Ledger:
 
         After that, LMDB refuses this process even to read.
         """
-        try:
-            self._environment.begin().abort()
-        except lmdb.PanicError:
-            return True
-        return self.is_read_only and not is_on_read_only_disk(self.folder / LEDGER_FILE)
+        return self.version() < 0 or (self.is_read_only and not is_on_read_only_disk(self.folder / LEDGER_FILE))
 
     def version(self) -> int:
-        """A number that changes with every commit by any process. It is cheap enough to ask for each message."""
-        return self._environment.info()["last_txnid"]
+        """That of the next snapshot, or -1 if there can be none. It is cheap enough to ask for each message."""
+        try:
+            return self._environment.begin().id()
+        except lmdb.PanicError:
+            return -1
 
     @contextmanager
     def read(self) -> Iterator[Snapshot]:

@@ -15,14 +15,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayesd.config import MB, Store
+from bayesd.model.sketch import sketch
 from bayesd.store.expendable import ExpendableDatabase
-from bayesd.store.records import NODE_SIZE, Sample
+from bayesd.store.records import NODE_SIZE, Sample, unpack_extract
 from bayesd.verdict import Verdict
 
 _SCHEMA = """
+PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 16777216;
+PRAGMA wal_autocheckpoint = 256;
 PRAGMA synchronous = NORMAL;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS receipts (
@@ -36,7 +39,7 @@ CREATE INDEX IF NOT EXISTS doubtful ON receipts (min(probability, 1 - probabilit
 CREATE INDEX IF NOT EXISTS traffic_by_series ON traffic (series, minute, count);
 """
 _ID = re.compile(r"[0-7][0-9a-f]{47}")
-_ROWS_A_STATEMENT = 500
+_ROWS_A_STATEMENT = 256
 _TRAFFIC_DAYS = 32
 
 
@@ -54,6 +57,7 @@ class Receipt(NamedTuple):
     """User names, each between two line ends, so that one can be matched whole."""
     identity: bytes
     sketch: bytes
+    """Empty for spam: only delivered mail is searched for copies."""
 
     @property
     def users(self) -> list[str]:
@@ -116,8 +120,8 @@ class Receipts:
             ).fetchone()
         if row is None:
             return None
-        receipt = Receipt(*row[:-1])
-        return receipt, Sample(receipt.identity, receipt.sketch, row[-1])
+        receipt, packed = Receipt(*row[:-1]), row[-1]
+        return receipt, Sample(receipt.identity, receipt.sketch or sketch(unpack_extract(packed)), packed)
 
     def users(self) -> set[str]:
         with self.connection() as db:
@@ -169,8 +173,12 @@ class Receipts:
 
 
 def _insert(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-    """Many rows a statement: `executemany` would trade Python's lock with the mail thread for every row."""
-    for start in range(0, len(rows), _ROWS_A_STATEMENT):
-        chunk = rows[start : start + _ROWS_A_STATEMENT]
+    """Many rows a statement: `executemany` would trade Python's lock with the mail thread for every row.
+
+    Their number is a power of two, so that the few statements stay prepared.
+    """
+    while rows:
+        count = min(1 << len(rows).bit_length() - 1, _ROWS_A_STATEMENT)
+        chunk, rows = rows[:count], rows[count:]
         row = f"({','.join('?' * len(chunk[0]))})"
-        db.execute(statement.format(",".join([row] * len(chunk))), list(chain.from_iterable(chunk)))
+        db.execute(statement.format(",".join([row] * count)), list(chain.from_iterable(chunk)))

@@ -6,6 +6,7 @@ The ledger's state depends only on which records it has, never on the order in w
 
 import hashlib
 import threading
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -95,6 +96,7 @@ def stamp_node(stamp: bytes) -> bytes:
     return stamp[8:]
 
 
+@lru_cache(maxsize=1024)
 def user_digest(user: str) -> bytes:
     return hashlib.sha256(user.encode()).digest()[:USER_DIGEST_SIZE]
 

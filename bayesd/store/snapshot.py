@@ -53,7 +53,7 @@ class Snapshot:
 
     @property
     def version(self) -> int:
-        """It lags `Ledger.version` while a commit is being synced, since readers do not see that commit yet."""
+        """It changes with every commit by any process."""
         return int(self.txn.id())
 
     def get(self, table: Any, key: bytes) -> bytes | None:

@@ -1,8 +1,14 @@
 import os
 import time
 
+import pytest
+
 from bayesd.config import MB, Store
+from bayesd.engine.samples import Scanned, make_receipt, read_sample
+from bayesd.mail.reading import read_mail
 from bayesd.store.receipts import Receipt, Receipts, join_users, new_id
+from bayesd.verdict import Score
+from tests.support.mail import message
 
 
 def entry(users=("a",), age_days=0, size=10):
@@ -49,3 +55,19 @@ def test_erasing_a_user_leaves_others_their_shared_receipts(tmp_path):
     assert kept(receipts, entries) == [False, True, True]
     assert receipts.users() == {"b", "aa"}
     assert not any(entries[0][1] in file.read_bytes() for file in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("verdict", ["spam", "ham"])
+def test_a_lesson_by_receipt_is_the_same_as_by_the_whole_message(tmp_path, verdict):
+    receipts, now, raw = Receipts(tmp_path, Store()), time.time_ns(), message("Two words", "Some text. " * 20)
+    scanned = Scanned(now, new_id(now, b"node"), "smtp", ["a"], Score(verdict, 0, 0), *read_mail(raw))
+    receipts.add([make_receipt(scanned)], {})
+    assert receipts.get(scanned.id)[1] == read_sample(raw)
+
+
+def test_a_batch_of_any_size_is_kept_whole(tmp_path):
+    receipts = Receipts(tmp_path, Store())
+    for count in (1, 7, 256, 601):
+        entries = [entry() for _ in range(count)]
+        receipts.add(entries, {})
+        assert all(kept(receipts, entries))
