@@ -7,7 +7,6 @@ from contextlib import suppress
 import msgspec
 
 from bayesd.errors import BayesdError
-from bayesd.mail.extract import extract
 from bayesd.protocols.control_codec import Answer, Question
 from bayesd.protocols.listener import Acceptor, Connection, Listener
 from bayesd.service.service import Service
@@ -49,5 +48,4 @@ class _Control(Connection):
             scan = await service.scan(question.message, [] if user is None else [user], "filter")
             service.log_scan(scan, "", "filtered")
             return Answer(scan.score, scan.id)
-        reading = await service.read(extract, question.message)
-        return Answer(service.engine.score(reading, service.engine.users.name(user)))
+        return Answer(await service.score(question.message, service.engine.users.name(user)))

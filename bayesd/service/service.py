@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import msgspec
@@ -15,10 +15,12 @@ from bayesd.engine.engine import Engine
 from bayesd.engine.samples import Scanned, choose_sample, read_sample
 from bayesd.errors import InputError, TemporaryError
 from bayesd.log import log_line
+from bayesd.mail.extract import Extract, extract
 from bayesd.mail.reading import read_mail
 from bayesd.mail.stamp import find_id
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import FLUSH_SECONDS, Journal
+from bayesd.service.runs import Runs
 from bayesd.store.receipts import Receipt, may_be_unwritten, new_id, parse_id
 from bayesd.store.records import Outcome, Route, Sample, unpack_extract
 from bayesd.verdict import OPERATOR, UNSCORED, Label, Score
@@ -27,7 +29,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _LARGE = 256 * 1024  # a larger message is read in a thread, so that small ones keep flowing
-_CROWD = 200  # connections
 _messages = cache(metrics.MESSAGES.labels)
 
 FetchReceipt = Callable[[str], Awaitable[tuple[Receipt, Sample] | None]]
@@ -58,7 +59,7 @@ class Service:
         self.capacity = Capacity(engine.config)
         self._fetch_receipt = fetch_receipt
         self._journal = Journal(engine.receipts)
-        self._turn = asyncio.Lock()
+        self._runs = Runs(self.capacity)
         self._reader = ThreadPoolExecutor(1, "reader")
         self._writer = ThreadPoolExecutor(1, "ledger")
 
@@ -67,24 +68,13 @@ class Service:
 
         A fault gives the verdict `unscored`, or TemporaryError if the operator chose to defer.
         """
-        started, now = time.perf_counter(), time.time_ns()
-        receipt_id = new_id(now, self.engine.ledger.node)
-        try:
-            users = [self.engine.users.recipient(address) for address in recipients]
-            reading, digest = await self.read(read_mail, message)
-            scores = self.engine.scores(reading, users or [OPERATOR])
-            score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
-            self._journal.add(Scanned(now, receipt_id, protocol, users, score, reading, digest))
-            metrics.PROBABILITY.observe(score.probability)
-        except Exception:
-            log.exception("id=%s could not be scored", receipt_id)
-            score, scores = UNSCORED, [UNSCORED] * (len(recipients) or 1)
-            self._journal.count("unscored")
-        _messages(score.verdict, protocol).inc()
-        metrics.SCAN_SECONDS.observe(time.perf_counter() - started)
-        if score is UNSCORED and self.config.actions.on_fault == "defer":
-            raise TemporaryError("the message could not be scored")
-        return Scan(receipt_id, protocol, len(message), recipients, scores, score)
+        started, read = time.perf_counter(), await self._reading(read_mail, message)
+        return await self._runs.call(partial(self._scan, read, len(message), recipients, protocol, started))
+
+    async def score(self, message: bytes, user: str) -> Score:
+        """Leaves no trace. `user` is a name as the engine gives it."""
+        read = await self._reading(extract, message)
+        return await self._runs.call(lambda: self.engine.score(read(), user))
 
     def rejects(self, score: Score) -> bool:
         threshold = self.config.actions.reject_above
@@ -102,13 +92,7 @@ class Service:
 
     async def read(self, reader: Callable[[bytes], T], message: bytes) -> T:
         """Apply a function that reads a message, without holding up other mail."""
-        if self.capacity.connections > _CROWD:
-            # One message a turn of the loop. All of theirs would take seconds, in which nobody is even refused.
-            async with self._turn:
-                await asyncio.sleep(0)
-        if len(message) < _LARGE:
-            return reader(message)
-        return await asyncio.get_running_loop().run_in_executor(self._reader, reader, message)
+        return await self._runs.call(await self._reading(reader, message))
 
     async def write(self, change: Callable[[], T]) -> T:
         """Make a change to the store, without holding up mail while the disk syncs."""
@@ -169,6 +153,41 @@ class Service:
 
     async def close(self) -> None:
         await self._journal.drain()
+
+    async def _reading(self, reader: Callable[[bytes], T], message: bytes) -> Callable[[], T]:
+        """A function that gives what the reader makes of the message, or raises its error, and does not take long."""
+        if len(message) < _LARGE:
+            return partial(reader, message)
+        reading = asyncio.get_running_loop().run_in_executor(self._reader, reader, message)
+        await asyncio.wait([reading])
+        return reading.result
+
+    def _scan(
+        self,
+        read: Callable[[], tuple[Extract, bytes]],
+        size: int,
+        recipients: Sequence[str],
+        protocol: str,
+        started: float,
+    ) -> Scan:
+        now = time.time_ns()
+        receipt_id = new_id(now, self.engine.ledger.node)
+        try:
+            users = list(map(self.engine.users.recipient, recipients))
+            reading, digest = read()
+            scores = self.engine.scores(reading, users or [OPERATOR])
+            score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
+            self._journal.add(Scanned(now, receipt_id, protocol, users, score, reading, digest))
+            metrics.PROBABILITY.observe(score.probability)
+        except Exception:
+            log.exception("id=%s could not be scored", receipt_id)
+            score, scores = UNSCORED, [UNSCORED] * (len(recipients) or 1)
+            self._journal.count("unscored")
+        _messages(score.verdict, protocol).inc()
+        metrics.SCAN_SECONDS.observe(time.perf_counter() - started)
+        if score is UNSCORED and self.config.actions.on_fault == "defer":
+            raise TemporaryError("the message could not be scored")
+        return Scan(receipt_id, protocol, size, recipients, scores, score)
 
     def _count_lesson(self, label: Label, called_spam: bool, route: Route) -> None:
         self._journal.count(f"lesson:{label}")

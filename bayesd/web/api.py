@@ -50,11 +50,14 @@ class Api:
         return reply(status(self._engine))
 
     async def score(self, request: web.Request) -> web.Response:
-        reading, user = await self._read_question(request)
-        return reply(self._engine.score(reading, user).describe())
+        question, user = await self._question(request)
+        if question.message:
+            return reply((await self._service.score(question.message, user)).describe())
+        return reply(self._engine.score(await question.read(self._service), user).describe())
 
     async def explain(self, request: web.Request) -> web.Response:
-        reading, user = await self._read_question(request)
+        question, user = await self._question(request)
+        reading = await question.read(self._service)
         explanation = await self._explain_in_turn(reading, user)
         fields = msgspec.structs.asdict(reading).items()
         return reply(
@@ -80,9 +83,9 @@ class Api:
             return reply({"outcome": "ignored", "label": None})
         return await self._teach(label, move, "imap")
 
-    async def _read_question(self, request: web.Request) -> tuple[Extract, str]:
+    async def _question(self, request: web.Request) -> tuple[Question, str]:
         question = await from_request(request, Question, self._service)
-        return await question.read(self._service), self._engine.users.name(question.user)
+        return question, self._engine.users.name(question.user)
 
     async def _explain_in_turn(self, reading: Extract, user: str) -> Explanation:
         """It needs the model, and so the loop, for as long as dozens of scans. A rest leaves mail its turn."""
