@@ -1,12 +1,15 @@
 """Spreading work on many messages over the cores.
 
 Importing and starting a process pool would take a tenth of the time that scoring 4,000 messages does. Instead,
-children are forked for each round of items, which they inherit, and they send their results down a pipe each.
+children are forked for each round of items, which they inherit, and they send their results down a pipe each. A round
+is cut into turns. Whoever is free draws the next one's ticket from a shared pipe, and so does the parent when it would
+otherwise wait.
 """
 
 import fcntl
 import os
 import pickle
+import select
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import BinaryIO, NoReturn, TypeVar
@@ -17,10 +20,13 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _ROUND_ITEMS, _ROUND_BYTES = 4096, 16 << 20
-_TURN_ITEMS = 32
+_TURN_ITEMS = 32  # so that a byte can number the turns of a round
 _WORTH_FORKING = 200  # items
 _MOST_CHILDREN = 4  # more would only wait for the parent
 _PIPE_BYTES = 1 << 20
+
+_Done = tuple[int, list[R] | BayesdError]
+"""The number of a turn, and what came of it."""
 
 
 def chunked(items: Iterable[T], size: int, weigh: Callable[[T], int] = lambda _: 0) -> Iterator[list[T]]:
@@ -36,15 +42,9 @@ def chunked(items: Iterable[T], size: int, weigh: Callable[[T], int] = lambda _:
         yield chunk
 
 
-def in_parallel(
-    function: Callable[[T], R], items: Iterable[T], weigh: Callable[[T], int], *, keep_a_core: bool = False
-) -> Iterator[R]:
-    """As `map`, but the work begins at once, so the caller can get ready meanwhile. The function must not use LMDB.
-
-    A caller that spends as long on each result as the function does is quicker if it keeps a core for itself.
-    """
-    cores = len(os.sched_getaffinity(0))
-    children = 0 if cores == 1 else min(cores - keep_a_core, _MOST_CHILDREN)
+def in_parallel(function: Callable[[T], R], items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[R]:
+    """As `map`, but the work begins at once, so the caller can get ready meanwhile. The function must not use LMDB."""
+    children = min(len(os.sched_getaffinity(0)) - 1, _MOST_CHILDREN)
     rounds = (_start_round(function, chunk, children) for chunk in chunked(items, _ROUND_ITEMS, weigh))
 
     def results(current: Iterable[R]) -> Iterator[R]:
@@ -60,30 +60,37 @@ def _start_round(function: Callable[[T], R], items: list[T], children: int) -> I
     if not children or len(items) < _WORTH_FORKING:
         return map(function, items)
     turns = list(chunked(items, _TURN_ITEMS))
-    return _collect([_fork(function, turns[index::children]) for index in range(children)], len(turns))
+    tickets, issuer = os.pipe()
+    os.write(issuer, bytes(range(len(turns))))
+    os.close(issuer)
+
+    def take_turns() -> Iterator[_Done[R]]:
+        while ticket := os.read(tickets, 1):
+            try:
+                yield ticket[0], [function(item) for item in turns[ticket[0]]]
+            except BayesdError as error:
+                yield ticket[0], error
+
+    return _collect(take_turns(), dict(_fork(take_turns(), tickets) for _ in range(children)), len(turns), tickets)
 
 
-def _fork(function: Callable[[T], R], turns: list[list[T]]) -> tuple[int, BinaryIO]:
+def _fork(work: Iterator[_Done[R]], tickets: int) -> tuple[BinaryIO, int]:
     reading, writing = os.pipe()
     with suppress(OSError):
         fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     if (pid := os.fork()) == 0:
-        _work(function, turns, writing)
+        _work(work, tickets, writing)
     os.close(writing)
-    return pid, os.fdopen(reading, "rb")
+    return os.fdopen(reading, "rb", buffering=2), pid  # a buffer would hide a whole result from `select`
 
 
-def _work(function: Callable[[T], R], turns: list[list[T]], pipe: int) -> NoReturn:
+def _work(work: Iterator[_Done[R]], tickets: int, pipe: int) -> NoReturn:
     """A child holds no other pipe open, so if the parent goes, its next write ends it."""
     try:
         os.dup2(pipe, 1)
-        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-        with os.fdopen(1, "wb") as sink:
-            try:
-                for turn in turns:
-                    sink.write(pickle.dumps([function(item) for item in turn], pickle.HIGHEST_PROTOCOL))
-            except BayesdError as error:
-                sink.write(pickle.dumps(error))
+        os.closerange(3, tickets)
+        os.closerange(max(tickets + 1, 3), os.sysconf("SC_OPEN_MAX"))
+        _send((pickle.dumps(done, pickle.HIGHEST_PROTOCOL) for done in work), 1)
     except BrokenPipeError:
         pass
     except Exception:
@@ -94,16 +101,45 @@ def _work(function: Callable[[T], R], turns: list[list[T]], pipe: int) -> NoRetu
         os._exit(0)
 
 
-def _collect(children: list[tuple[int, BinaryIO]], turns: int) -> Iterator[R]:
+def _send(pieces: Iterable[bytes], pipe: int) -> None:
+    """A full pipe does not stop the work: the parent reads nothing until it has loaded numpy and the model."""
+    backlog = bytearray()
+    os.set_blocking(pipe, False)
+    for piece in pieces:
+        backlog += piece
+        with suppress(BlockingIOError):
+            del backlog[: os.write(pipe, backlog)]
+    os.set_blocking(pipe, True)
+    with os.fdopen(pipe, "wb") as sink:
+        sink.write(backlog)
+
+
+def _collect(own_work: Iterator[_Done[R]], children: dict[BinaryIO, int], turns: int, tickets: int) -> Iterator[R]:
     with ExitStack() as stack:
-        for pid, pipe in children:
+        stack.callback(os.close, tickets)
+        for pipe, pid in children.items():
             stack.callback(os.waitpid, pid, 0)
             stack.enter_context(pipe)
+        arrivals, early = _arrivals(own_work, list(children)), dict[int, list[R] | BayesdError]()
         for turn in range(turns):
-            try:
-                results = pickle.load(children[turn % len(children)][1])
-            except (EOFError, pickle.UnpicklingError):
-                raise TemporaryError("a process that was reading messages died; run the command again") from None
-            if isinstance(results, BayesdError):
+            while turn not in early:
+                early.update([next(arrivals)])
+            if isinstance(results := early.pop(turn), BayesdError):
                 raise results
             yield from results
+
+
+def _arrivals(own_work: Iterator[_Done[R]], pipes: list[BinaryIO]) -> Iterator[_Done[R]]:
+    """Turns as they are done. To ask for more than there are means that one was lost."""
+    while pipes:
+        ready = select.select(pipes, [], [], 0)[0]
+        if not ready and (done := next(own_work, None)):
+            yield done
+            continue
+        for pipe in ready or select.select(pipes, [], [])[0]:
+            try:
+                yield pickle.load(pipe)
+            except (EOFError, pickle.UnpicklingError):
+                pipes.remove(pipe)
+    yield from own_work
+    raise TemporaryError("a process that was reading messages died; run the command again")

@@ -54,4 +54,4 @@ def finish_teaching(engine: Engine, *, bulk: bool) -> None:
 
 
 def _features_on_other_cores(packed_extracts: Iterable[bytes], total: int) -> Iterable[Features]:
-    return progress(in_parallel(unpack_features, packed_extracts, weigh=len, keep_a_core=True), total, "learning")
+    return progress(in_parallel(unpack_features, packed_extracts, weigh=len), total, "learning")
