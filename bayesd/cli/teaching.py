@@ -10,11 +10,11 @@ from bayesd.cli.bulk import chunked
 from bayesd.cli.output import counted, progress
 from bayesd.cli.reading import Readings
 from bayesd.config import Config
-from bayesd.mail.extract import Extract
 from bayesd.mail.mailboxes import Item
 from bayesd.mail.reading import read_mail
 from bayesd.mail.stamp import find_id
 from bayesd.store.presence import yield_to_mail
+from bayesd.store.records import pack_extract
 from bayesd.verdict import Label
 
 _A_COMMIT = 500
@@ -30,15 +30,15 @@ def teach(config: Config, labelled: Iterable[tuple[Item, Label | None]], address
     readings = Readings(_read, chain(first, labelled))
 
     from bayesd.cli.store import finish_teaching, open_engine
-    from bayesd.engine.samples import make_sample
+    from bayesd.engine.samples import sample_for
 
     engine = open_engine(config, create=create)
     if engine.ledger.is_new:
         print(f"Created a store in {config.data_dir}.")
     user, tally = engine.users.name(address), Counter[str]()
     lessons = (
-        (engine.as_scanned(user, receipt_id, make_sample(reading, identity)), label)
-        for (reading, identity, receipt_id), label in progress(readings, None, "reading")
+        (engine.as_scanned(user, receipt_id, sample_for(user, identity, packed)), label)
+        for (identity, packed, receipt_id), label in progress(readings, None, "reading")
     )
     with engine.replayer.exclusive() if batch else nullcontext():  # or the keeper would replay each part
         for part in chunked(lessons, _A_COMMIT):
@@ -51,5 +51,6 @@ def teach(config: Config, labelled: Iterable[tuple[Item, Label | None]], address
     return readings.exit_code
 
 
-def _read(message: bytes) -> tuple[Extract, bytes, str | None]:
-    return *read_mail(message), find_id(message)
+def _read(message: bytes) -> tuple[bytes, bytes, str | None]:
+    reading, identity = read_mail(message)
+    return identity, pack_extract(reading), find_id(message)

@@ -8,13 +8,19 @@ from bayesd.engine.derived import sketch_of
 from bayesd.errors import InputError
 from bayesd.mail.extract import Extract
 from bayesd.mail.reading import read_mail
+from bayesd.model.sketch import SKETCH_SIZE
 from bayesd.store.receipts import Receipt, join_users
-from bayesd.store.records import Sample, pack_extract
+from bayesd.store.records import Sample, pack_extract, unpack_extract
 from bayesd.verdict import OPERATOR, Score
 
 
 def make_sample(reading: Extract, digest: bytes) -> Sample:
     return Sample(digest, sketch_of(reading), pack_extract(reading))
+
+
+def sample_for(user: str, digest: bytes, packed: bytes) -> Sample:
+    """A sketch is for the user's memory, and the operator has none."""
+    return Sample(digest, bytes(SKETCH_SIZE) if user == OPERATOR else sketch_of(unpack_extract(packed)), packed)
 
 
 def read_sample(message: bytes) -> Sample:
