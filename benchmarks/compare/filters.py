@@ -12,8 +12,9 @@ from string import Template
 from bayesd.verdict import Label
 from benchmarks.compare import scripts
 from benchmarks.compare.load import Failure, Sink, flat_out
+from benchmarks.compare.mail import Labelled
 from benchmarks.compare.measure import Command, Processes
-from benchmarks.compare.scripts import USER, Script
+from benchmarks.compare.scripts import USER, Script, Step
 from tests.support.daemon import BAYESD, Daemon, free_port
 
 LOOPBACK = "127.0.0.1"
@@ -29,6 +30,9 @@ class Running:
     scans: dict[str, Script]
     """By the name of the row."""
     lessons: dict[Label, Script]
+
+    def lesson_steps(self, mail: Labelled) -> list[list[Step]]:
+        return [self.lessons[label].message(message) for label, message in mail]
 
 
 class Bayesd:

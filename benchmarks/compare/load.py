@@ -8,6 +8,7 @@ from typing import cast
 
 from benchmarks.compare.scripts import Script, Step
 
+CONNECTIONS_A_WORKER = 4
 _PATIENCE_SECONDS = 120
 _PACED_CONNECTIONS = 32
 

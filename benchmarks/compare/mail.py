@@ -16,7 +16,7 @@ from bayesd.verdict import Label
 KB, MB = 1024, 1024 * 1024
 CORPUS = "corpus"
 # Each kind's size, and how many are scanned for every 4,000 of the corpus
-GENERATED = {"2KB": (2 * KB, 600), "7KB": (7 * KB, 500), "50KB": (50 * KB, 200), "1MB": (MB, 30), "25MB": (25 * MB, 2)}
+GENERATED = {"2KB": (2 * KB, 600), "7KB": (7 * KB, 500), "50KB": (50 * KB, 200), "1MB": (MB, 100), "25MB": (25 * MB, 8)}
 
 Labelled = list[tuple[Label, bytes]]
 

@@ -27,6 +27,15 @@ class Cost:
     latencies: list[float] = field(default_factory=list)
     memory: int | None = None
 
+    def __add__(self, later: "Cost") -> "Cost":
+        return Cost(
+            self.messages + later.messages,
+            self.cpu_seconds + later.cpu_seconds,
+            self.seconds + later.seconds,
+            self.latencies + later.latencies,
+            later.memory,
+        )
+
     @property
     def cpu(self) -> float:
         """Seconds a message."""

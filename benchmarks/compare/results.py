@@ -20,6 +20,7 @@ _NAMES = {
     "bayesd-daemon": "bayesd, with its daemon",
     "bayesd": "bayesd",
     "rspamd": "rspamd",
+    "rspamd-http": "rspamd, by HTTP",
     "bogofilter": "Bogofilter",
     "spamassassin": "SpamAssassin",
 }
@@ -70,8 +71,10 @@ class Results:
 
     def _against_rspamd(self, case: Case) -> float | None:
         """By the same protocol where rspamd has it, and else by its HTTP."""
-        ours = self.costs[case].get("bayesd")
-        theirs = self.costs[case].get("rspamd") or self.costs.get(case._replace(row="http"), {}).get("rspamd")
+        costs = self.costs[case]
+        ours = costs.get("bayesd")
+        theirs = costs.get("rspamd") or costs.get("rspamd-http")
+        theirs = theirs or self.costs.get(case._replace(row="http"), {}).get("rspamd")
         return theirs.cpu / ours.cpu if ours and ours.cpu and theirs else None
 
     def _targets(self) -> Iterator[list[str]]:

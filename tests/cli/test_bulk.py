@@ -2,6 +2,7 @@ import os
 import signal
 import time
 
+import psutil
 import pytest
 
 from bayesd.cli.bulk import in_parallel
@@ -23,9 +24,9 @@ def spread(function, count):
 
 @pytest.mark.parametrize("count", [0, 199, 200, 4096, 9001])
 def test_results_come_in_order_and_leave_nothing_open(count):
-    before = os.listdir("/proc/self/fd")
+    before = psutil.Process().num_fds()
     assert list(spread(lambda number: b"%5000d" % number, count)) == [b"%5000d" % number for number in range(count)]
-    assert os.listdir("/proc/self/fd") == before
+    assert psutil.Process().num_fds() == before
 
 
 def test_children_work_on_while_the_parent_is_busy(tmp_path):

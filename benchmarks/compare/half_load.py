@@ -1,0 +1,52 @@
+"""Latency at half of one worker's full rate, while the store is busy with other work."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+
+from benchmarks.compare import measure
+from benchmarks.compare.filters import REPORTER, Bayesd, Running
+from benchmarks.compare.load import CONNECTIONS_A_WORKER, Failure, flat_out, paced
+from benchmarks.compare.mail import CORPUS, Corpus, Labelled
+from benchmarks.compare.measure import Command
+
+
+async def half_load(
+    bayesd: Bayesd, running: Running, corpus: Corpus, new_spam: Path
+) -> AsyncIterator[tuple[str, float, list[float]]]:
+    """What else was going on, the messages a second, and their latencies."""
+    script = running.scans["smtp"]
+    steps = [script.message(message) for message in corpus.messages(CORPUS)]
+    full = await measure.of_daemon(running.processes, script, steps, CONNECTIONS_A_WORKER)
+    other_work: dict[str, Callable[[], Awaitable[object]]] = {
+        "nothing else": lambda: asyncio.sleep(2 * full.seconds),
+        "a bulk learn": lambda: _settled(bayesd, bayesd.learn("spam", new_spam)),
+        "lessons and their checkpoint": lambda: _checkpoint(bayesd, running, corpus.learned),
+        "an undo": lambda: _settled(bayesd, bayesd.command("undo", "--user", REPORTER, "--yes")),
+    }
+    for name, work in other_work.items():
+        yield name, full.rate / 2, await paced(script, steps, full.rate / 2, work())
+        await running.processes.come_to_rest()
+
+
+async def _settled(bayesd: Bayesd, command: Command) -> None:
+    """Run a command, and wait until the model is exact again."""
+    await asyncio.to_thread(measure.run, command)
+    while not json.loads(await asyncio.to_thread(measure.run, bayesd.command("status", "--json")))["settled"]:
+        await asyncio.sleep(0.5)
+    await asyncio.sleep(0.5)  # for the worker to take up the checkpoint
+
+
+async def _checkpoint(bayesd: Bayesd, running: Running, mail: Labelled) -> None:
+    """Give 50 new lessons a second until the daemon has written a checkpoint."""
+    file = bayesd.data / "checkpoint.mdb"
+    before = file.stat().st_mtime_ns
+    for number in range(3000):
+        label, message = mail[number % len(mail)]
+        steps = running.lesson_steps([(label, b"%bCopy %d\r\n" % (message, number))])
+        await asyncio.gather(flat_out(running.lessons[label], steps, 1), asyncio.sleep(0.02))
+        if file.stat().st_mtime_ns != before:
+            await asyncio.sleep(0.5)
+            return
+    raise Failure("bayesd wrote no checkpoint")
