@@ -12,38 +12,30 @@ import pickle
 import select
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import chain
 from typing import BinaryIO, NoReturn, TypeVar
 
+from bayesd.chunks import BATCH_SIZE, chunked
 from bayesd.errors import BayesdError, TemporaryError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_ROUND_ITEMS, _ROUND_BYTES = 4096, 16 << 20
-_TURN_ITEMS = 32  # so that a byte can number the turns of a round
+_ROUND_ITEMS = 256 * BATCH_SIZE  # a turn is a batch, and a byte numbers the turns of a round
 _WORTH_FORKING = 200  # items
 _MOST_CHILDREN = 4  # more would only wait for the parent
 _PIPE_BYTES = 1 << 20
 
-_Done = tuple[int, list[R] | BayesdError]
+_Work = Callable[[list[T]], Iterable[R]]
+_Done = tuple[int, Iterable[R] | BayesdError]
 """The number of a turn, and what came of it."""
 
 
-def chunked(items: Iterable[T], size: int, weigh: Callable[[T], int] = lambda _: 0) -> Iterator[list[T]]:
-    """Lists of up to `size` items, cut short if they hold many bytes."""
-    chunk, weight = [], 0
-    for item in items:
-        chunk.append(item)
-        weight += weigh(item)
-        if len(chunk) == size or weight > _ROUND_BYTES:
-            yield chunk
-            chunk, weight = [], 0
-    if chunk:
-        yield chunk
+def in_parallel(function: _Work[T, R], items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[R]:
+    """What the function gives for each batch of the items, in order. It must not use LMDB.
 
-
-def in_parallel(function: Callable[[T], R], items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[R]:
-    """As `map`, but the work begins at once, so the caller can get ready meanwhile. The function must not use LMDB."""
+    The work begins at once, so the caller can get ready meanwhile.
+    """
     children = min(len(os.sched_getaffinity(0)) - 1, _MOST_CHILDREN)
     rounds = (_start_round(function, chunk, children) for chunk in chunked(items, _ROUND_ITEMS, weigh))
 
@@ -56,10 +48,10 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], weigh: Callable[
     return results(next(rounds, ()))
 
 
-def _start_round(function: Callable[[T], R], items: list[T], children: int) -> Iterator[R]:
+def _start_round(function: _Work[T, R], items: list[T], children: int) -> Iterator[R]:
+    turns = list(chunked(items, BATCH_SIZE))
     if not children or len(items) < _WORTH_FORKING:
-        return map(function, items)
-    turns = list(chunked(items, _TURN_ITEMS))
+        return chain.from_iterable(map(function, turns))
     tickets, issuer = os.pipe()
     os.write(issuer, bytes(range(len(turns))))
     os.close(issuer)
@@ -67,7 +59,7 @@ def _start_round(function: Callable[[T], R], items: list[T], children: int) -> I
     def take_turns() -> Iterator[_Done[R]]:
         while ticket := os.read(tickets, 1):
             try:
-                yield ticket[0], [function(item) for item in turns[ticket[0]]]
+                yield ticket[0], function(turns[ticket[0]])
             except BayesdError as error:
                 yield ticket[0], error
 
@@ -120,7 +112,7 @@ def _collect(own_work: Iterator[_Done[R]], children: dict[BinaryIO, int], turns:
         for pipe, pid in children.items():
             stack.callback(os.waitpid, pid, 0)
             stack.enter_context(pipe)
-        arrivals, early = _arrivals(own_work, list(children)), dict[int, list[R] | BayesdError]()
+        arrivals, early = _arrivals(own_work, list(children)), dict[int, Iterable[R] | BayesdError]()
         for turn in range(turns):
             while turn not in early:
                 early.update([next(arrivals)])

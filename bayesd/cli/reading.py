@@ -24,7 +24,7 @@ class Readings(Generic[R, T]):
             except InputError as error:
                 return f"{item.source}: {error}"
 
-        self._results = in_parallel(read, tagged, weigh=lambda pair: len(pair[0].data))
+        self._results = in_parallel(lambda pairs: list(map(read, pairs)), tagged, weigh=lambda pair: len(pair[0].data))
         self.skipped = 0
 
     def __iter__(self) -> Iterator[tuple[R, T]]:

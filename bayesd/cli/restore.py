@@ -10,7 +10,7 @@ from pathlib import Path
 
 import zstandard
 
-from bayesd.cli.bulk import chunked
+from bayesd.chunks import chunked
 from bayesd.cli.output import progress
 from bayesd.cli.store import finish_teaching, open_engine
 from bayesd.config import Config

@@ -6,10 +6,11 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 import msgspec
 
+from bayesd.chunks import BATCH_SIZE, chunked
 from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.ask import ask_daemon
 from bayesd.cli.output import printable, progress
@@ -50,8 +51,10 @@ def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config)
     is_watched = sys.stdout.isatty()
     if not is_watched and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(write_through=False)  # containers set PYTHONUNBUFFERED, which costs a write a line
-    for reading, source in readings if is_watched else progress(readings, None, "scoring"):
-        _print(source, engine.score(reading, user), args.json)
+    for batch in chunked(readings if is_watched else progress(readings, None, "scoring"), BATCH_SIZE):
+        scores = engine.score_all([reading for reading, _ in batch], repeat([user]))
+        for (_, source), [score] in zip(batch, scores, strict=True):
+            _print(source, score, args.json)
     return readings.exit_code
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from itertools import chain, islice
 
-from bayesd.cli.bulk import chunked
+from bayesd.chunks import chunked
 from bayesd.cli.output import counted, progress
 from bayesd.cli.reading import Readings
 from bayesd.config import Config

@@ -1,28 +1,33 @@
-"""What is worked out from an extract. A message that is scored, learned and scored again pays for each once."""
+"""What is worked out from extracts. A message that is scored, learned and scored again pays for each once."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 from bayesd.mail.extract import Extract
-from bayesd.model.features import featurize
+from bayesd.model.features import Features, featurize_all
 from bayesd.model.personal import sketch
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
-def _remembering_the_last(function: Callable[[Extract], T]) -> Callable[[Extract], T]:
+def _remembering_the_last(function: Callable[[T], R]) -> Callable[[T], R]:
     """As `lru_cache(1)`, but it compares extracts, which ends at their first difference, instead of hashing them."""
-    last: tuple[Extract, T] | None = None
+    last: tuple[T, R] | None = None
 
-    def remembering(extract: Extract) -> T:
+    def remembering(argument: T) -> R:
         nonlocal last
         known = last  # another thread may replace it
-        if known is None or known[0] != extract:
-            last = known = extract, function(extract)
+        if known is None or known[0] != argument:
+            last = known = argument, function(argument)
         return known[1]
 
     return remembering
 
 
-features_of = _remembering_the_last(featurize)
+batch_of = _remembering_the_last(featurize_all)
 sketch_of = _remembering_the_last(sketch)
+
+
+def features_of(extract: Extract) -> Features:
+    return next(iter(batch_of([extract])))

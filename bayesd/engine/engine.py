@@ -1,11 +1,11 @@
 """score() and learn(): every protocol, every command and the evaluation come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from bayesd.config import Config
-from bayesd.engine.derived import features_of, sketch_of
+from bayesd.engine.derived import batch_of, sketch_of
 from bayesd.engine.follower import Follower
 from bayesd.engine.replay import Replayer
 from bayesd.engine.samples import choose_sample
@@ -45,11 +45,20 @@ class Engine:
         return self.scores(extract, (user,))[0]
 
     def scores(self, extract: Extract, users: Sequence[str]) -> list[Score]:
-        site, scores = self.model.score(features_of(extract)), []
-        for user in users:
-            memory = self.ledger.memory(user) if user else None
-            scores.append(personalise(site, sketch_of(extract), *memory) if memory else site)
-        return scores
+        return self.score_all([extract], [users])[0]
+
+    def score_all(self, extracts: list[Extract], users: Iterable[Sequence[str]]) -> list[list[Score]]:
+        """For each of one or more messages, the score of each of its users. Together they cost less than one by one."""
+        sites, memory_of = self.model.score_all(batch_of(extracts)), self.ledger.memories()
+
+        def personal(site: Score, extract: Extract, user: str) -> Score:
+            memory = memory_of(user) if user else None
+            return personalise(site, sketch_of(extract), *memory) if memory else site
+
+        return [
+            [personal(site, extract, user) for user in its_users]
+            for site, extract, its_users in zip(sites, extracts, users, strict=False)
+        ]
 
     def learn(
         self, labelled: Sequence[tuple[Sample, Label | None]], user: str, route: Route, batch: int = 0

@@ -79,4 +79,5 @@ class Follower:
                 for stamp in stamps:
                     lesson, packed = snapshot.lesson(stamp), snapshot.packed_extract(stamp)
                     if lesson and lesson.label and packed:  # an undone lesson is gone, and only a replay takes it out
-                        apply(unpack_features(packed), lesson.label, lesson.user)
+                        (features,) = unpack_features([packed])
+                        apply(features, lesson.label, lesson.user)

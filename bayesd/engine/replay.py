@@ -6,16 +6,18 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+from itertools import chain
 
 import msgspec
 import numpy as np
 import zstandard
 
+from bayesd.chunks import BATCH_SIZE, chunked
 from bayesd.config import Config
-from bayesd.engine.derived import features_of
+from bayesd.engine.derived import batch_of
 from bayesd.engine.order import learning_order
 from bayesd.errors import StoreError, TemporaryError
-from bayesd.model.features import Features
+from bayesd.model.features import Batch, Features
 from bayesd.model.model import Model
 from bayesd.store.checkpoints import Checkpoint, Header, as_bytes
 from bayesd.store.commit import CHANGES_KEPT
@@ -38,11 +40,15 @@ _Start = tuple[Model, Header, list[bytes], Checkpoint | None]
 """A model, what it has had, the stamps of the lessons that it has yet to learn, and where it came from."""
 
 
-def unpack_features(packed_extract: bytes) -> Features:
+def unpack_features(packed_extracts: list[bytes]) -> Batch:
     try:
-        return features_of(unpack_extract(packed_extract))
+        return batch_of(list(map(unpack_extract, packed_extracts)))
     except (zstandard.ZstdError, msgspec.DecodeError):
         raise StoreError("a lesson in the ledger is damaged; restore the store from a backup") from None
+
+
+def _features_on_this_core(packed_extracts: Iterable[bytes], _total: int) -> Iterable[Features]:
+    return chain.from_iterable(map(unpack_features, chunked(packed_extracts, BATCH_SIZE)))
 
 
 class Replayer:
@@ -52,7 +58,7 @@ class Replayer:
         # When a late lesson or a correction spoils the checkpoint, the one before it often saves a whole replay.
         self._earlier = Checkpoint(ledger.folder / "checkpoint-earlier.mdb")
         self._holding = False
-        self.feature_source: FeatureSource = lambda packed_extracts, _: map(unpack_features, packed_extracts)
+        self.feature_source: FeatureSource = _features_on_this_core
 
     def new_model(self) -> Model:
         return Model(self._scoring)

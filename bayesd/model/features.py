@@ -1,19 +1,23 @@
 """From extracts to features: hashed words, word pairs and 4-grams, in several views of the message.
 
-An extract's fields are joined in one buffer, which is hashed whole, with no Python loop over tokens. A view is a run of
-one kind of token. A key holds its view in its high bits, so one sort groups and deduplicates all views.
+The fields of several extracts are joined in one buffer, which is hashed whole, with no Python loop over tokens: for one
+message alone, half of numpy's time would go on its calls. A view is a run of one kind of token. A key holds its view in
+its high bits, so one sort groups and deduplicates all of a message's views.
 """
 
 import string
 import zlib
-from itertools import accumulate
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesd.mail.extract import Extract
+from bayesd.mail.extract import MAX_LINE, MAX_TEXT, Extract
+from bayesd.mail.fields import MAX_BYTES as MAX_FIELDS_BYTES
 from bayesd.mail.strings import find, translate
 from bayesd.model.lookalikes import fold
 
@@ -42,7 +46,6 @@ _HEADER_WORDS = [view.name for view in VIEWS].index("header words")
 
 _FIELDS = ("sender", "subject", "text", "headers", "markup", "links")
 _MESSAGE_ID = b"message-id:"
-_MAX_BYTES = 8192
 _GRAM, _GRAM_TYPE = 4, np.dtype("<u4")
 _SHAPE_BYTES = 2000
 _OPENING_BYTES = 200
@@ -53,16 +56,13 @@ _HASH_BITS = 28
 _HASH = np.array((1 << _HASH_BITS) - 1, np.uint32)
 _MIX = np.array(0x9E3779B1, np.uint32)
 _HALF_WORD = np.array(16, np.uint32)
-_VIEW_STARTS = np.arange(len(VIEWS) + 1, dtype=np.uint32) << _HASH_BITS
-_TAGS = _VIEW_STARTS | (np.arange(len(VIEWS) + 1, dtype=np.uint32) * _MIX & _HASH)  # salted, so views share no slots
-_END_MARK = np.zeros(1, np.uint32)
+_NUMBERS = np.arange(len(VIEWS), dtype=np.uint32)
+_TAGS = _NUMBERS << _HASH_BITS | (_NUMBERS * _MIX & _HASH)  # salted, so that views share no slots
 
 _LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"$'-" else 0 for byte in range(256)).lower()
 # A shape keeps case, digits, punctuation and layout. Other scripts keep their bytes, which serves those without spaces.
 _SHAPES = bytes.maketrans((string.digits + string.ascii_letters).encode(), b"0" * 10 + b"a" * 26 + b"A" * 26)
 _BASE = 0x2C9277B5
-_POWERS = np.full(_MAX_BYTES, _BASE, np.uint32).cumprod(dtype=np.uint32)
-_INVERSE_POWERS = np.full(_MAX_BYTES, pow(_BASE, -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
 
 
 class Features(msgspec.Struct, frozen=True):
@@ -81,6 +81,25 @@ class Features(msgspec.Struct, frozen=True):
         """The keys of the header words and the text words, which the classic scorers use."""
         return self.keys[self.bounds[_HEADER_WORDS] : self.bounds[_HEADER_WORDS + 2]]
 
+    def alone(self) -> "Batch":
+        return Batch(self.keys, self.bounds, [self.traits], [self.fingerprint])
+
+
+class Batch(msgspec.Struct, frozen=True):
+    """The features of several messages, end to end."""
+
+    keys: Keys
+    bounds: list[int]
+    """Where each view of each message starts, and where the last ends."""
+    traits: list[tuple[int, int, int]]
+    fingerprints: list[int]
+
+    def __iter__(self) -> Iterator[Features]:
+        for index, (traits, fingerprint) in enumerate(zip(self.traits, self.fingerprints, strict=True)):
+            bounds = self.bounds[index * len(VIEWS) : (index + 1) * len(VIEWS) + 1]
+            start = bounds[0]
+            yield Features(self.keys[start : bounds[-1]], [bound - start for bound in bounds], traits, fingerprint)
+
 
 class Span(NamedTuple):
     """Where a feature came from: `getattr(extract, field)[start:end]`."""
@@ -92,25 +111,35 @@ class Span(NamedTuple):
 
 
 def featurize(extract: Extract) -> Features:
-    keys = _Tokens(extract).keys()
-    keys.sort()
-    real = keys[:-1]
-    keys = real.compress(real != keys[1:])
-    bounds = keys.searchsorted(_VIEW_STARTS).tolist()
-    traits = extract.size, extract.link_count, extract.recipient_count
-    return Features(keys, bounds, traits, _fingerprint(extract))
+    return next(iter(featurize_all([extract])))
+
+
+def featurize_all(extracts: Sequence[Extract]) -> Batch:
+    """Of one extract or more."""
+    keys, sizes = _Tokens(extracts).keys()
+    edges = list(accumulate(sizes, initial=0))
+    for start, end in pairwise(edges[:: len(VIEWS)]):
+        keys[start:end].sort()
+    is_new, starts = np.empty(len(keys) + 1, np.bool_), np.array(edges)
+    np.not_equal(keys[1:], keys[:-1], is_new[1:-1])
+    is_new[starts] = True
+    (distinct,) = is_new.nonzero()
+    traits = [(extract.size, extract.link_count, extract.recipient_count) for extract in extracts]
+    fingerprints = list(map(_fingerprint, extracts))
+    return Batch(keys.take(distinct[:-1]), distinct.searchsorted(starts).tolist(), traits, fingerprints)
 
 
 def locate(extract: Extract) -> list[Span]:
     """Every occurrence of every feature. One that runs over the end of a field is cut there."""
-    tokens = _Tokens(extract)
+    tokens = _Tokens([extract])
     grams = np.arange(len(tokens.buffer))
     word_starts = tokens.gaps[:-1] + 1
     word_ends = np.flatnonzero(tokens.in_word[:-1] > tokens.in_word[1:]) + 1
     starts = np.concatenate(tokens.by_view(grams, grams, word_starts, word_starts[:-1]))
     ends = np.concatenate(tokens.by_view(grams + _GRAM, grams + _GRAM, word_ends, word_ends[1:]))
-    keys, spans = tokens.keys()[:-1], []
-    for name, field, offset in zip(_FIELDS, tokens.fields, tokens.offsets, strict=False):
+    (keys, _), spans = tokens.keys(), []
+    for name, field, before in zip(_FIELDS, tokens.fields, tokens.offsets, strict=False):
+        offset = before + 1
         unfolded = _unfolded_offsets(field, getattr(extract, name))
         here = (starts >= offset) & (starts <= offset + len(field))
         places = (unfolded.take(edges[here] - offset, mode="clip").tolist() for edges in (starts, ends))
@@ -127,56 +156,82 @@ def _fingerprint(extract: Extract) -> int:
 
 
 class _Tokens:
-    """An extract as one buffer, cut into words."""
+    """Extracts as one buffer, cut into words."""
 
     __slots__ = ("buffer", "fields", "gaps", "in_word", "letters", "offsets")
 
-    def __init__(self, extract: Extract) -> None:
-        readable = fold(extract.sender), fold(extract.subject), fold(extract.text)
-        self.fields = (*readable, extract.headers, extract.markup[:_MARKUP_BYTES], extract.links[:_LINK_BYTES])
-        self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=1))
+    def __init__(self, extracts: Sequence[Extract]) -> None:
+        self.fields: list[bytes] = []
+        for extract in extracts:
+            self.fields += fold(extract.sender[:MAX_LINE]), fold(extract.subject[:MAX_LINE])
+            self.fields += fold(extract.text[:MAX_TEXT]), extract.headers[:MAX_FIELDS_BYTES]
+            self.fields += extract.markup[:_MARKUP_BYTES], extract.links[:_LINK_BYTES]
+        self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=0))
+        """For each field, the offset of the byte before it."""
         # A last word, which is in no view, gives every real word a successor.
-        self.buffer = b"\n%b\nx" % b"\n".join(self.fields)[: _MAX_BYTES - 3]
+        self.buffer = b"\n".join([b"", *self.fields, b"x"])
         self.letters = np.frombuffer(translate(self.buffer, _LETTERS), np.uint8)
         self.in_word = self.letters.astype(np.bool_)
         self.gaps = (self.in_word[1:] > self.in_word[:-1]).nonzero()[0]
         """For each word, the offset of the byte before it."""
 
-    def keys(self) -> Keys:
-        """A key for each token of each view, and then one that is greater than all."""
+    def keys(self) -> tuple[Keys, list[int]]:
+        """A key for each token of each view, and how many each view has."""
         # A word's polynomial hash is a difference of running sums, shifted back to the word's start.
+        powers, inverse_powers = _powers(len(self.buffer).bit_length())
         terms = self.letters.astype(np.uint32)
-        terms *= _POWERS[: len(terms)]
+        terms *= powers[: len(terms)]
         sums = np.add.accumulate(terms, dtype=np.uint32).take(self.gaps)
-        words = (sums[1:] - sums[:-1]) * _INVERSE_POWERS.take(self.gaps[:-1])
+        words = (sums[1:] - sums[:-1]) * inverse_powers.take(self.gaps[:-1])
         shapes = translate(self.buffer, _SHAPES)
         views = self.by_view(_grams(self.buffer), _grams(shapes), words, words[:-1] * _MIX + words[1:])
-        views.append(_END_MARK)
         keys: Keys = np.concatenate(views)
+        sizes = list(map(len, views))
         keys *= _MIX
         keys ^= keys >> _HALF_WORD
         keys &= _HASH
-        keys ^= _TAGS.repeat(list(map(len, views)))
-        return keys
+        keys ^= _tags(len(sizes)).repeat(sizes)
+        return keys, sizes
 
     def by_view(
         self, grams: NDArray[Any], shapes: NDArray[Any], words: NDArray[Any], pairs: NDArray[Any]
     ) -> list[NDArray[Any]]:
-        """The run that each of VIEWS takes from arrays with an item for each offset, word or pair of words."""
-        _, subject, text, headers, markup = self.offsets[:5]
-        gram_end = max(headers - _GRAM, 0)
-        marks = (subject - 1, text - 1, min(subject + _OPENING_BYTES, headers - 1), headers - 1, markup - 1)
-        in_subject, in_text, after_opening, in_headers, in_markup = self.gaps.searchsorted(marks).tolist()
-        return [
-            grams[subject : min(gram_end, subject + _OPENING_BYTES)],
-            words[:in_text],
-            words[in_subject:after_opening],
-            words[in_markup:],
-            pairs[in_headers : max(in_markup - 1, 0)],
-            words[in_headers:in_markup],
-            words[in_subject:in_headers],
-            shapes[subject : min(gram_end, subject + _SHAPE_BYTES)],
-        ]
+        """For each extract, the run that each of VIEWS takes from arrays with an item for each offset, word or pair."""
+        marks: list[int] = []
+        texts = []
+        for first in range(0, len(self.fields), len(_FIELDS)):
+            _, subject, text, headers, markup, _, following = self.offsets[first : first + len(_FIELDS) + 1]
+            marks += subject, text, min(subject + 1 + _OPENING_BYTES, headers), headers, markup, following
+            texts.append((subject + 1, max(headers + 1 - _GRAM, 0)))
+        counts = self.gaps.searchsorted(marks).reshape(len(texts), -1).tolist()
+        views: list[NDArray[Any]] = []
+        start = 0
+        for (subject, gram_end), firsts in zip(texts, counts, strict=True):
+            in_subject, in_text, after_opening, in_headers, in_markup, end = firsts
+            views += (
+                grams[subject : min(gram_end, subject + _OPENING_BYTES)],
+                words[start:in_text],
+                words[in_subject:after_opening],
+                words[in_markup:end],
+                pairs[in_headers : max(in_markup - 1, 0)],
+                words[in_headers:in_markup],
+                words[in_subject:in_headers],
+                shapes[subject : min(gram_end, subject + _SHAPE_BYTES)],
+            )
+            start = end
+        return views
+
+
+@cache
+def _powers(bits: int) -> tuple[Keys, Keys]:
+    """Of the base and of its inverse, for a buffer whose length has this many bits."""
+    powers, inverse_powers = (np.full(1 << bits, pow(_BASE, sign, 1 << 32), np.uint32) for sign in (1, -1))
+    return powers.cumprod(dtype=np.uint32), inverse_powers.cumprod(dtype=np.uint32)
+
+
+@cache
+def _tags(count: int) -> Keys:
+    return np.resize(_TAGS, count)
 
 
 def _grams(data: bytes) -> Keys:

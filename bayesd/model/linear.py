@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesd.model.features import VIEWS, Features
+from bayesd.model.features import VIEWS, Batch, Features
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
@@ -81,17 +81,15 @@ class Linear:
         self.arrays: dict[str, NDArray[Any]] = {"rows": self._rows, "row_totals": self.totals, "faded": self._faded}
 
     def read(self, features: Features) -> Reading:
-        slots, bounds = slots_of(features.keys, len(self._rows)), features.bounds
-        rows = self._rows.take(slots, axis=0)
-        terms = np.empty((4, len(slots)), np.float32)
-        values, odds = terms[0], terms[3]
-        odds[:] = rows[:, _ODDS]
-        np.add(np.abs(odds), _BASE_VALUE, values)
-        np.multiply(values, rows[:, _WEIGHT], terms[1])
-        np.square(values, terms[2])
-        # reduceat cannot sum nothing: empty views at the end are left out, and the others are skipped later.
-        sums = np.add.reduceat(terms, bounds[: bounds.index(len(slots))], axis=1).T.tolist() if len(slots) else []
-        return Reading(slots, rows, values, *_combine(sums, bounds))
+        slots, rows, values, sums = self._sum_views(features)
+        return Reading(slots, rows, values, *_combine(sums, features.bounds))
+
+    def final_margins(self, batch: Batch) -> list[float]:
+        sums, bounds, views = self._sum_views(batch)[-1], batch.bounds, len(VIEWS)
+        return [
+            _combine(sums[first : first + views], bounds[first : first + views + 1])[3]
+            for first in range(0, len(bounds) - 1, views)
+        ]
 
     def learn(self, reading: Reading, sign: int, trust: float, lessons: float, one_sidedness: float) -> float:
         """Take a step towards spam (+1) or ham (-1), and say how much news that was.
@@ -124,6 +122,20 @@ class Linear:
         rows = reading.rows
         own, other = (_SPAM, _HAM) if sign > 0 else (_HAM, _SPAM)
         self._rows[reading.slots[(rows[:, own] <= 1) & (rows[:, other] == 0)]] = 0
+
+    def _sum_views(self, features: Features | Batch) -> tuple[NDArray[np.intp], Floats, Floats, list[list[float]]]:
+        """Each key's slot, row and value, and each view's sums."""
+        slots, bounds = slots_of(features.keys, len(self._rows)), features.bounds
+        rows = self._rows.take(slots, axis=0)
+        terms = np.empty((4, len(slots)), np.float32)
+        values, odds = terms[0], terms[3]
+        odds[:] = rows[:, _ODDS]
+        np.add(np.abs(odds), _BASE_VALUE, values)
+        np.multiply(values, rows[:, _WEIGHT], terms[1])
+        np.square(values, terms[2])
+        # reduceat cannot sum nothing: empty views at the end are left out, and the others are skipped later.
+        sums = np.add.reduceat(terms, bounds[: bounds.index(len(slots))], axis=1).T.tolist() if len(slots) else []
+        return slots, rows, values, sums
 
     def _clear_noise(self, rows: Floats, news: float) -> None:
         """Counts no larger than a slot gets by chance are likely other features', and would dull a new word."""

@@ -11,7 +11,7 @@ from bayesd.model import linear
 from bayesd.model.calibration import Calibration
 from bayesd.model.classic import Classic
 from bayesd.model.corrections import Corrections
-from bayesd.model.features import Features
+from bayesd.model.features import Batch, Features
 from bayesd.model.table import Floats, Table
 from bayesd.model.trust import Trust
 from bayesd.verdict import OPERATOR, Label, Score
@@ -43,10 +43,13 @@ class Model:
         self.signature = f"features {tokenizer.VERSION}, learner {linear.VERSION}, {settings.table_bits} bits"
 
     def score(self, features: Features) -> Score:
+        return self.score_all(features.alone())[0]
+
+    def score_all(self, batch: Batch) -> list[Score]:
         if self.settings.scorer != "linear":
-            return self.classic.score(features, is_ready=not self.missing())
-        margin = self._linear.read(features).final_margin
-        return self._calibration.judge(margin, self._corrections.label(features.fingerprint))
+            return [self.classic.score(features, is_ready=not self.missing()) for features in batch]
+        known = map(self._corrections.label, batch.fingerprints)
+        return list(map(self._calibration.judge, self._linear.final_margins(batch), known))
 
     def weigh(self, features: Features) -> Floats:
         """Each key's part of the linear score's log-odds. They add up to it unless a correction overrules them."""

@@ -45,7 +45,7 @@ class _Control(Connection):
     async def _answer(self, question: Question) -> Answer:
         service, user = self.service, question.user
         if question.is_delivery:
-            scan = await service.scan(question.message, [] if user is None else [user], "filter")
-            service.log_scan(scan, "", "filtered")
+            scan = await service.scanner.scan(question.message, [] if user is None else [user], "filter")
+            scan.log("", "filtered")
             return Answer(scan.score, scan.id)
-        return Answer(await service.score(question.message, service.engine.users.name(user)))
+        return Answer(await service.scanner.score(question.message, service.engine.users.name(user)))

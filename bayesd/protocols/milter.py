@@ -147,13 +147,13 @@ class _MilterConnection(Connection):
     async def _answer(self, mail: Mail) -> bytes:
         service, config = self.service, self.service.config
         try:
-            scan = await service.scan(mail.message, mail.recipients, "milter")
+            scan = await service.scanner.scan(mail.message, mail.recipients, "milter")
         except TemporaryError:
             return refusal(_FAULT)
         if service.rejects(scan.score):
-            service.log_scan(scan, mail.sender, _SPAM)
+            scan.log(mail.sender, _SPAM)
             return refusal(_SPAM)
-        service.log_scan(scan, mail.sender, "accepted")
+        scan.log(mail.sender, "accepted")
         if config.milter.learn_outgoing:
             self._outgoing.offer(mail, scan.score)
         fields = header_fields(scan.score, scan.id, config.headers)

@@ -19,7 +19,8 @@ from bayesd.protocols.smtp import replies
 from bayesd.protocols.smtp.commands import DATA, Command
 from bayesd.protocols.smtp.replies import Reply
 from bayesd.protocols.smtp.session import MailSession
-from bayesd.service.service import Scan, Service
+from bayesd.service.scanner import Scan
+from bayesd.service.service import Service
 
 Fields = tuple[tuple[str, str], ...]
 
@@ -69,11 +70,13 @@ class ProxySession(MailSession):
     async def take(self, sender: Command, message: bytes, may_have_dots: bool) -> list[Reply]:
         if self._partial.all_have(sender, self.recipients, message):
             return [replies.DELIVERED]
-        scan = await self.service.scan(message, [each.address for each in self.recipients], self._config.proxy.protocol)
+        scan = await self.service.scanner.scan(
+            message, [each.address for each in self.recipients], self._config.proxy.protocol
+        )
         started = perf_counter()
         results = await self._deliver(scan, message, may_have_dots)
         metrics.RELAY_SECONDS.observe(perf_counter() - started)
-        self.service.log_scan(scan, sender.address, b"".join(dict.fromkeys(results)).decode(errors="replace").strip())
+        scan.log(sender.address, b"".join(dict.fromkeys(results)).decode(errors="replace").strip())
         return results if self.lmtp else [self._partial.merge(sender, self.recipients, message, results)]
 
     def _way_out(self) -> Delivery:

@@ -4,7 +4,8 @@ from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.mime import BLANK_LINE
 from bayesd.mail.stamp import header_fields, stamp
 from bayesd.protocols.spamd_codec import PONG, Refusal, Request, Status
-from bayesd.service.service import Scan, Service
+from bayesd.service.scanner import Scan
+from bayesd.service.service import Service
 from bayesd.verdict import Label
 
 ANONYMOUS = "nobody"
@@ -29,8 +30,8 @@ async def answer(request: Request, service: Service) -> bytes:
 
 async def _check(request: Request, service: Service) -> bytes:
     user = request.headers.get("user")
-    scan = await service.scan(request.message, [user] if user else [], "spamd")
-    service.log_scan(scan, "", request.verb)
+    scan = await service.scanner.scan(request.message, [user] if user else [], "spamd")
+    scan.log("", request.verb)
     verdict = f"Spam: {scan.score.verdict == 'spam'} ; {scan.score.points:.1f} / 5.0\r\n"
     return request.reply(verdict, _body(request, scan, service))
 

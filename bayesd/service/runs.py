@@ -1,40 +1,42 @@
-"""Lets the messages that arrive at about the same time be scanned one straight after another.
+"""Lets the messages that arrive at about the same time be worked on together.
 
-System calls leave the CPU's caches and branch predictors cold, so a scan that follows a scan costs a quarter less than
-one that follows a read. A run waits only for turns of the event loop, never for the clock.
+They then share numpy's calls, and the CPU's caches, which system calls leave cold. A run waits only for turns of the
+event loop, never for the clock.
 """
 
 import asyncio
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 from bayesd.service.capacity import Capacity
 
-T = TypeVar("T")
+J = TypeVar("J")
+R = TypeVar("R")
 
 LONGEST_RUN = 8
 """Between two runs the loop has a turn, so that under any load clients are still answered, or refused."""
 _MOST_TURNS = 6
 
 
-class Runs:
-    def __init__(self, capacity: Capacity) -> None:
-        self._capacity = capacity
-        self._waiting: deque[tuple[Callable[[], Any], asyncio.Future[Any]]] = deque()
+class Runs(Generic[J, R]):
+    def __init__(self, capacity: Capacity, work: Callable[[list[J]], list[R]]) -> None:
+        """`work` gives a result for each job. If it raises, it must have changed nothing: each is then tried alone."""
+        self._capacity, self._work = capacity, work
+        self._waiting: deque[tuple[J, asyncio.Future[R]]] = deque()
 
     @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
         return asyncio.get_running_loop()  # each call of it is a system call before Python 3.12
 
-    async def call(self, job: Callable[[], T]) -> T:
-        """What the job returns or raises. Jobs are done in the order of their calls."""
+    async def call(self, job: J) -> R:
+        """The job's result or error. Jobs are done in the order of their calls."""
         if not self._waiting and self._capacity.connections <= 1:
-            return job()
+            return self._work([job])[0]
         if not self._waiting:
             self._loop.call_soon(self._gather, _MOST_TURNS)
-        future: asyncio.Future[T] = self._loop.create_future()
+        future: asyncio.Future[R] = self._loop.create_future()
         self._waiting.append((job, future))
         return await future
 
@@ -46,9 +48,19 @@ class Runs:
         run = [waiting.popleft() for _ in range(min(len(waiting), LONGEST_RUN))]
         if waiting:
             self._loop.call_soon(self._gather, 0)
-        for job, future in run:
-            if not future.cancelled():
-                try:
-                    future.set_result(job())
-                except Exception as error:
-                    future.set_exception(error)
+        if run := [each for each in run if not each[1].cancelled()]:
+            self._do(run)
+
+    def _do(self, run: list[tuple[J, asyncio.Future[R]]]) -> None:
+        try:
+            results = self._work([job for job, _ in run])
+        except Exception as error:
+            if len(run) == 1:
+                run[0][1].set_exception(error)
+                return
+        else:
+            for (_, future), result in zip(run, results, strict=True):
+                future.set_result(result)
+            return
+        for each in run:
+            self._do([each])

@@ -1,7 +1,7 @@
 """The ledger: every lesson, durably, in LMDB. Any number of processes and threads may use one at once."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -61,13 +61,13 @@ class Ledger:
         with self.read() as snapshot:
             return snapshot.head
 
-    def memory(self, user: str) -> Memory | None:
+    def memories(self) -> Callable[[str], Memory | None]:
+        """Gives a user's memory as of now. It holds a read transaction, so it must not be kept."""
         try:
-            with self._environment.begin(self._tables.memories) as txn:
-                marks = txn.get(user_digest(user))
+            txn = self._environment.begin(self._tables.memories)
         except lmdb.PanicError:  # until the ledger is reopened, the site's score is better than none
-            return None
-        return read_memory(marks) if marks else None
+            return lambda _: None
+        return lambda user: read_memory(marks) if (marks := txn.get(user_digest(user))) else None
 
     def packed_extract(self, stamp: bytes) -> bytes | None:
         with self.read() as snapshot:

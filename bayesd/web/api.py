@@ -52,7 +52,7 @@ class Api:
     async def score(self, request: web.Request) -> web.Response:
         question, user = await self._question(request)
         if question.message:
-            return reply((await self._service.score(question.message, user)).describe())
+            return reply((await self._service.scanner.score(question.message, user)).describe())
         return reply(self._engine.score(await question.read(self._service), user).describe())
 
     async def explain(self, request: web.Request) -> web.Response:

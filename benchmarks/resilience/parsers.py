@@ -178,7 +178,7 @@ def _archive(data: bytes) -> None:
                     commit.enter(record)
             with ledger.read() as snapshot:
                 assert not [*ledger_faults(snapshot)] and [*export_lines(snapshot)]
-                assert all(ledger.memory(lesson.user) for lesson in snapshot.in_force() if lesson.user)
+                assert all(ledger.memories()(lesson.user) for lesson in snapshot.in_force() if lesson.user)
             ledger.teach([(read_sample(message()), "spam")], "", "cli", 0)
 
 

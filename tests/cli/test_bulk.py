@@ -19,7 +19,7 @@ def cores(request, monkeypatch):
 
 
 def spread(function, count):
-    return in_parallel(function, range(count), weigh=lambda _: 0)
+    return in_parallel(lambda batch: list(map(function, batch)), range(count), weigh=lambda _: 0)
 
 
 @pytest.mark.parametrize("count", [0, 199, 200, 4096, 9001])

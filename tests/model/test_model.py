@@ -1,10 +1,17 @@
 import math
+from functools import cache
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import astuple
 
+from bayesd.mail.extract import extract
+from bayesd.model.features import featurize_all
 from tests.support.learning import copy_of, features_of, junked, new_model, only, sample_lessons, taught
-from tests.support.mail import message
+from tests.support.mail import message, samples
+from tests.support.odd_mail import mail_like_bytes
 
 LESSONS = sample_lessons(100, 100)
 PROBES = sample_lessons(50, 50, seed=1)
@@ -98,3 +105,19 @@ def test_the_parts_add_up_to_the_score(model):
     innocent = b" ".join(b"meeting agenda minutes thanks %d" % number for number in range(200))
     for features in [features for _, features in PROBES] + [features_of(message(body=innocent.decode()))]:
         assert model.weigh(features).sum() == pytest.approx(model.score(features).log_odds, abs=1e-3)
+
+
+@pytest.mark.parametrize("scorer", ["linear", "fisher"])
+@given(st.lists(mail_like_bytes() | st.sampled_from([b"", b"To: a\n", *samples("spam", 3)]), min_size=1, max_size=6))
+def test_a_message_gets_the_same_features_and_score_in_any_company(scorer, messages):
+    model, batch = taught_once(scorer), featurize_all(list(map(extract, messages)))
+    alone = list(map(features_of, messages))
+    assert [(each.keys.tolist(), *astuple(each)[1:]) for each in batch] == [
+        (each.keys.tolist(), *astuple(each)[1:]) for each in alone
+    ]
+    assert model.score_all(batch) == list(map(model.score, alone))
+
+
+@cache
+def taught_once(scorer):
+    return taught(LESSONS, table_bits=18, scorer=scorer)

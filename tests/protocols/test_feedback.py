@@ -51,7 +51,7 @@ def test_several_messages_in_one_report(running, client):
 
 
 def test_our_id_teaches_only_in_a_recipients_name(running, client):
-    scan = running.start(running.service.scan(ONE, [INBOX], "smtp")).result()
+    scan = running.start(running.service.scanner.scan(ONE, [INBOX], "smtp")).result()
     assert client.codes(inline(scan.id), ["spam@example.com"], SALES) == [550]
     assert client.codes(inline(scan.id), ["spam@example.com"], INBOX) == [250]
     assert lessons(running) == [(INBOX, "spam", "mail")]

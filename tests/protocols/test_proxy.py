@@ -87,6 +87,6 @@ def test_nobody_loses_wanted_mail_to_anothers_verdict(data, protocol, codes):
 @pytest.mark.parametrize(("on_fault", "code", "verdicts"), [("deliver", 250, ["unscored"]), ("defer", 451, [])])
 def test_a_scoring_fault_never_bounces_mail(on_fault, code, verdicts):
     with relaying(proxy__protocol="lmtp", actions__on_fault=on_fault) as (hop, running, client):
-        running.service.engine.scores = lambda *_: 1 / 0
+        running.service.engine.score_all = lambda *_: 1 / 0
         assert client.codes(message(), [INBOX, SALES]) == [code, code]
         assert [verdict_of(each.message) for each in hop.received] == verdicts

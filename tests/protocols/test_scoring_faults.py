@@ -38,7 +38,7 @@ def last_answer(address):
 
 @pytest.mark.parametrize(("on_fault", "expected"), [("deliver", b"X-Bayesd\0 unscored;"), ("defer", b"y451 4.3.0 ")])
 async def test_milter_never_rejects_for_a_fault(tmp_path, on_fault, expected):
-    async with failing(milter, tmp_path, "scores", actions__on_fault=on_fault) as address:
+    async with failing(milter, tmp_path, "score_all", actions__on_fault=on_fault) as address:
         assert expected in await asyncio.to_thread(last_answer, address)
 
 
@@ -51,5 +51,5 @@ async def test_outgoing_mail_goes_although_its_lesson_fails(tmp_path):
     ("on_fault", "expected"), [("deliver", b"Spam: False ; 0.0 / 5.0"), ("defer", b" 75 EX_TEMPFAIL")]
 )
 async def test_spamd_never_says_spam_for_a_fault(tmp_path, on_fault, expected):
-    async with failing(spamd, tmp_path, "scores", actions__on_fault=on_fault) as address:
+    async with failing(spamd, tmp_path, "score_all", actions__on_fault=on_fault) as address:
         assert expected in await asyncio.to_thread(exchange, address, request("CHECK", message()))

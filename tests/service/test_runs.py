@@ -12,7 +12,7 @@ def runs_for(connections):
     capacity = Capacity(Config())
     for _ in range(connections):
         capacity.connect()
-    return Runs(capacity)
+    return Runs(capacity, lambda jobs: [job() for job in jobs])
 
 
 async def after_turns(turns, then):

@@ -52,16 +52,16 @@ def test_undoing_a_correction_brings_back_the_earlier_label(new_engine):
     teach(engine, [message()], "ham", "a")
     engine.ledger.undo(stamps(engine)[1:])
     assert counts(engine) == (1, 0)
-    assert engine.ledger.memory("a")[1].tolist() == [True]
+    assert engine.ledger.memories()("a")[1].tolist() == [True]
 
 
 def test_a_memory_is_bounded_and_gets_back_what_undone_lessons_pushed_out(new_engine):
     engine = new_engine()
     teach(engine, [message("kept")], "ham", "a")
     teach(engine, [message(f"flood {n}") for n in range(MARKS_A_USER + 5)], "spam", "a", batch=1)
-    assert engine.ledger.memory("a")[1].tolist() == [True] * MARKS_A_USER
+    assert engine.ledger.memories()("a")[1].tolist() == [True] * MARKS_A_USER
     engine.ledger.undo(stamps(engine)[1:])
-    assert engine.ledger.memory("a")[1].tolist() == [False]
+    assert engine.ledger.memories()("a")[1].tolist() == [False]
 
 
 def test_erasure_takes_earlier_lessons_and_not_later_ones(new_engine):
@@ -70,7 +70,7 @@ def test_erasure_takes_earlier_lessons_and_not_later_ones(new_engine):
     teach(engine, [message()], "ham", "b")
     gone = stamps(engine)[:-1]
     assert engine.ledger.erase("a") == 6
-    assert (counts(engine), engine.ledger.memory("a")) == ((0, 1), None)
+    assert (counts(engine), engine.ledger.memories()("a")) == ((0, 1), None)
     assert not any(map(engine.ledger.packed_extract, gone))
     assert teach(engine, samples("spam", 1), "spam", "a") == ["learned"]
     assert counts(engine) == (1, 1)

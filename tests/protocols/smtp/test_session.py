@@ -115,7 +115,7 @@ def test_envelope_text_adds_no_header_command_or_log_line(running, hop, text):
     hop.commands.clear()
     hop.received.clear()
     try:
-        with patch("bayesd.service.service.log_line", lines.append), running.client() as client:
+        with patch("bayesd.service.scanner.log_line", lines.append), running.client() as client:
             client.say(f"XFORWARD HELO=a{text}")
             (code,) = client.codes(message(), [f"b{text}@example.com"], f"c{text}@example.org")
     finally:
