@@ -1,8 +1,4 @@
-"""What all mail listeners share: admission, deadlines for idle and slow clients, and a graceful stop.
-
-A connection has no timer of its own. It keeps a deadline, which costs one addition to move, and one sweep a
-listener looks for those that have passed.
-"""
+"""What all mail listeners share: admission, deadlines for idle and slow clients, and a graceful stop."""
 
 import asyncio
 import math
@@ -11,15 +7,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Literal, Protocol, cast
+from typing import Any, Literal, Protocol, cast
 
 import uvloop
 
 from bayesd import metrics
 from bayesd.address import BACKLOG
+from bayesd.protocols.deadlines import Watched
 from bayesd.service.service import Service
 
-_SWEEP_SECONDS = 0.1
 _STOP_POLL_SECONDS = 0.02
 _GRACE_SECONDS = 1.0  # at a stop, a client that has only just connected gets this long to begin its transaction
 
@@ -131,7 +127,8 @@ class Acceptor:
 
     def __init__(self, service: Service) -> None:
         self.service = service
-        self.connections: set[Connection] = set()
+        self.connections = Watched[Connection](self._accept_backlog)
+        self._adopting: asyncio.Future[Any] | None = None
         self.stopping = False
         self.hostname = service.config.hostname
         self.loop = asyncio.get_running_loop()
@@ -145,7 +142,6 @@ class Acceptor:
         else:
             opening = self.loop.create_server(self._factory, sock=sock, backlog=BACKLOG)
         self._server = await opening
-        self._sweeper = asyncio.create_task(self._sweep())
         return self
 
     async def stop(self) -> None:
@@ -158,22 +154,15 @@ class Acceptor:
                 for connection in [each for each in self.connections if not each.busy]:
                     connection.dismiss("stopping")
             await asyncio.sleep(_STOP_POLL_SECONDS)
-        self._sweeper.cancel()
 
-    async def _sweep(self) -> None:
-        while True:
-            await asyncio.sleep(_SWEEP_SECONDS)
-            now = monotonic()
-            for connection in [each for each in self.connections if each.deadline < now]:
-                connection.expire()
-            if self.connections and not self.stopping:
-                await self._accept_backlog()
-
-    async def _accept_backlog(self) -> None:
+    def _accept_backlog(self) -> None:
         """libuv accepts one client a turn, so under load the others would wait ever longer, unseen by our limit."""
-        clients = []
+        if self._adopting and not self._adopting.done():
+            return
+        clients: list[socket.socket] = []
         with suppress(OSError):
-            for _ in range(BACKLOG):
+            while not self.stopping and len(clients) < BACKLOG:
                 clients.append(self._socket.accept()[0])
-        adopted = [self.loop.connect_accepted_socket(self._factory, client) for client in clients]
-        await asyncio.gather(*adopted, return_exceptions=True)
+        if clients:
+            adopted = [self.loop.connect_accepted_socket(self._factory, client) for client in clients]
+            self._adopting = asyncio.gather(*adopted, return_exceptions=True)

@@ -9,10 +9,10 @@ from typing import cast
 from bayesd.address import NextHop
 from bayesd.config import Config
 from bayesd.errors import ConfigError
+from bayesd.protocols.deadlines import Watched
 from bayesd.protocols.delivery.link import Link
 
 _KEEP_SECONDS = 2.0  # an idle link holds one of Postfix's processes; its own connection cache waits as long
-_SWEEP_SECONDS = 0.1
 
 
 class LinkError(Exception):
@@ -25,9 +25,8 @@ class Pool:
         self._hostname = config.hostname.encode()
         self._timeout = config.proxy.relay_timeout
         self._tls_context = _client_context(config.proxy.relay_ca_file) if config.proxy.relay_starttls else None
-        self._links: set[Link] = set()
+        self._links = Watched[Link]()
         self._idle: dict[Link, None] = {}
-        self._sweeper = asyncio.create_task(self._sweep())
 
     def reuse(self) -> Link | None:
         """The link that was used last, so that spare ones expire."""
@@ -66,7 +65,6 @@ class Pool:
         return link
 
     def stop(self) -> None:
-        self._sweeper.cancel()
         while link := self.reuse():
             link.quit()
 
@@ -95,13 +93,6 @@ class Pool:
     def _forget(self, link: Link) -> None:
         self._links.discard(link)
         self._idle.pop(link, None)
-
-    async def _sweep(self) -> None:
-        while True:
-            await asyncio.sleep(_SWEEP_SECONDS)
-            now = monotonic()
-            for link in [each for each in self._links if each.deadline < now]:
-                link.expire()
 
 
 def _expect(link: Link, replies: list[bytes], code: bytes) -> bytes:
