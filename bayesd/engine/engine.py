@@ -8,7 +8,7 @@ from bayesd.config import Config
 from bayesd.engine.derived import batch_of, sketch_of
 from bayesd.engine.follower import Follower
 from bayesd.engine.replay import Replayer
-from bayesd.engine.samples import choose_sample
+from bayesd.engine.samples import scanned_sample
 from bayesd.engine.users import UserNames
 from bayesd.errors import TemporaryError
 from bayesd.mail.extract import Extract
@@ -72,7 +72,7 @@ class Engine:
     def as_scanned(self, user: str, receipt_id: str | None, given: Sample) -> Sample:
         """The message as this node scanned it, if it bears our id and the receipt is at hand."""
         with suppress(TemporaryError):
-            return choose_sample(user, self.receipts.get(receipt_id) if receipt_id else None, given)
+            return scanned_sample(user, self.receipts.get(receipt_id) if receipt_id else None) or given
         return given
 
     def close(self) -> None:

@@ -64,13 +64,6 @@ def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
     return receipt, pack_extract(reading)
 
 
-def choose_sample(user: str, stored: tuple[Receipt, Sample] | None, given: Sample | None) -> Sample:
-    """Prefer the message as we scanned it to what a client made of it, but only in a recipient's name."""
-    if stored:
-        receipt, sample = stored
-        if user == OPERATOR or user in receipt.users:
-            return sample
-    if given:
-        return given
-    # One text for all three causes, so that a stranger cannot learn which ids exist.
-    raise InputError("no message to you is known by that id; it may have expired, so send the whole message")
+def scanned_sample(user: str, stored: tuple[Receipt, Sample] | None) -> Sample | None:
+    """The message as we scanned it is better than what a client made of it, but is only for a recipient to teach."""
+    return stored[1] if stored and (user == OPERATOR or user in stored[0].users) else None

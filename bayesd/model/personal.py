@@ -1,5 +1,7 @@
 """The personal layer: a user's own latest word on a like message overrules the site's score, for that user."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,7 +35,7 @@ _LEAST_BODY = np.array(_BODY_WITH_SUBJECT, np.uint8)
 
 def personalise(site: Score, sketch: bytes, sketches: NDArray[np.uint8], is_spam: NDArray[np.bool_]) -> Score:
     """The score for a user whose lessons, oldest first, have these sketches and labels."""
-    for index, equal in reversed(_candidates(sketch, sketches)):
+    for index, equal in _candidates(sketch, sketches):
         is_issue, is_copy = _is_issue(sketch, equal), _is_copy(sketch, equal)
         if is_spam[index]:
             if is_issue or is_copy:
@@ -51,16 +53,16 @@ def near_copies(sketch: bytes, sketches: NDArray[np.uint8]) -> NDArray[np.bool_]
     return found
 
 
-def _candidates(sketch: bytes, sketches: NDArray[np.uint8]) -> list[tuple[int, int]]:
-    """The rows worth a closer look, each with a number whose bit `i` says that byte `i` equals the sketch's."""
+def _candidates(sketch: bytes, sketches: NDArray[np.uint8]) -> Iterator[tuple[int, int]]:
+    """The rows worth a closer look, last first, each with a number whose bit `i` says that byte `i` is the sketch's."""
     # One flat comparison is several times faster than broadcasting over short rows.
     same = sketches.ravel() == np.frombuffer(sketch * len(sketches), np.uint8)
     equal = np.packbits(same, bitorder="little").view("<u8")
     likely = np.bitwise_count(equal & _BODY_MASK) >= _LEAST_BODY
     if any(sketch[parts.NEWSLETTER]):
         likely |= equal & _NEWSLETTER_MASK == _NEWSLETTER_MASK
-    (rows,) = likely.nonzero()
-    return list(zip(rows.tolist(), equal[rows].tolist(), strict=True)) if len(rows) else []
+    for row in likely.nonzero()[0][::-1]:
+        yield int(row), equal.item(row)
 
 
 def _is_copy(sketch: bytes, equal: int) -> bool:

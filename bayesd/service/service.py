@@ -10,7 +10,7 @@ import msgspec
 
 from bayesd import metrics
 from bayesd.engine.engine import Engine
-from bayesd.engine.samples import choose_sample, read_sample
+from bayesd.engine.samples import read_sample, scanned_sample
 from bayesd.errors import InputError, TemporaryError
 from bayesd.log import log_line
 from bayesd.mail.stamp import find_id
@@ -72,7 +72,7 @@ class Service:
             name = self.engine.users.name(user)
             receipt_id = receipt_id or (find_id(message) if message else None)
             stored = await self.receipt(receipt_id, needed=not message) if receipt_id else None
-            sample = choose_sample(name, stored, await self.scanner.read(read_sample, message) if message else None)
+            sample = scanned_sample(name, stored) or await self._read_sample(message)
             reading = unpack_extract(sample.packed_extract)
             before = self.engine.score(reading, name)
             (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route))
@@ -109,6 +109,12 @@ class Service:
 
     async def close(self) -> None:
         await self._journal.drain()
+
+    async def _read_sample(self, message: bytes | None) -> Sample:
+        if not message:
+            # One text for all three causes, so that a stranger cannot learn which ids exist.
+            raise InputError("no message to you is known by that id; it may have expired, so send the whole message")
+        return await self.scanner.read(read_sample, message)
 
     def _count_lesson(self, label: Label, called_spam: bool, route: Route) -> None:
         self._journal.count(f"lesson:{label}")
