@@ -3,7 +3,8 @@
 The daemon sets PROMETHEUS_MULTIPROC_DIR before this module is imported, so that a scrape sums all processes.
 """
 
-from itertools import product
+from bisect import bisect_right
+from itertools import pairwise, product
 from typing import get_args
 
 from prometheus_client import Counter, Gauge, Histogram
@@ -27,12 +28,30 @@ class _FaultCounter(Counter):
         self._last.set_to_current_time()
 
 
+class _Histogram(Histogram):
+    """Values wait for `flush`: entered one by one, those of a relayed message would add a twentieth to its cost."""
+
+    def __init__(self, name: str, text: str, buckets: tuple[float, ...]) -> None:
+        super().__init__(name, text, buckets=buckets)
+        self._waiting: list[float] = []
+        self.note = self._waiting.append
+
+    def flush(self) -> None:
+        if values := sorted(self._waiting):
+            self._waiting.clear()
+            self._sum.inc(sum(values))
+            ends = [bisect_right(values, bound) for bound in self._upper_bounds]
+            for bucket, (start, end) in zip(self._buckets, pairwise([0, *ends]), strict=True):
+                if end > start:
+                    bucket.inc(end - start)
+
+
 MESSAGES = Counter("bayesd_messages", "Messages scanned.", ["verdict", "protocol"])
-PROBABILITY = Histogram(
+PROBABILITY = _Histogram(
     "bayesd_spam_probability", "Spam probability of scanned messages.", buckets=(0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
 )
-SCAN_SECONDS = Histogram("bayesd_scan_duration_seconds", "Time to read and score a message.", buckets=_LATENCIES)
-RELAY_SECONDS = Histogram(
+SCAN_SECONDS = _Histogram("bayesd_scan_duration_seconds", "Time to read and score a message.", buckets=_LATENCIES)
+RELAY_SECONDS = _Histogram(
     "bayesd_relay_duration_seconds", "Time for the next hop to take a message.", buckets=_LATENCIES
 )
 NEXT_HOP_FAULTS = _FaultCounter("next_hop", "Times that the next hop was down, silent or hung up.")
@@ -40,6 +59,12 @@ REFUSALS = Counter("bayesd_refusals", "Clients and messages turned away by a lim
 FEEDBACK = Counter("bayesd_feedback", "Reports received by the daemon.", ["label", "route", "outcome"])
 REPORTED_ERRORS = Counter("bayesd_reported_errors", "Verdicts that a report contradicted.", ["kind"])
 STORE_FAULTS = _FaultCounter("store", "Writes to the store that failed.")
+
+
+def flush() -> None:
+    """Enter what this process has noted. Only for the event loop's thread."""
+    for histogram in (PROBABILITY, SCAN_SECONDS, RELAY_SECONDS):
+        histogram.flush()
 
 
 def start_series(config: Config) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 
 import uvloop
 
+from bayesd import metrics
 from bayesd.config import Config
 from bayesd.daemon.child import RENEW
 from bayesd.daemon.heap import keep_freed_memory, return_freed_memory
@@ -51,7 +52,7 @@ async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Ca
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     listeners = [await _SERVERS[name](sock, service) for name, sock in sockets.items()]
-    chores = [asyncio.create_task(_follow(engine)), asyncio.create_task(_trim_heap())]
+    chores = [asyncio.create_task(_catch_up(engine)), asyncio.create_task(_trim_heap())]
     gc.freeze()
     gc.set_threshold(20_000)
     ready()
@@ -60,6 +61,7 @@ async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Ca
         chore.cancel()
     await asyncio.gather(*(listener.stop() for listener in listeners))
     await service.close()
+    metrics.flush()
 
 
 async def _trim_heap() -> None:
@@ -69,10 +71,11 @@ async def _trim_heap() -> None:
         return_freed_memory()
 
 
-async def _follow(engine: Engine) -> None:
-    """Learn new lessons while there is time, so that the next message does not wait for them."""
+async def _catch_up(engine: Engine) -> None:
+    """Enter metrics and learn new lessons while there is time, so that the next message does not wait for that."""
     while True:
         await asyncio.sleep(_FOLLOW_SECONDS)
+        metrics.flush()
         try:
             if engine.ledger.must_reopen():
                 log.warning("asking for new processes, to open the store afresh")

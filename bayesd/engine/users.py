@@ -1,6 +1,7 @@
 """The one rule that names a user, whichever way their mail or their report came."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from bayesd.config import Users
@@ -15,6 +16,7 @@ class UserNames:
     def __init__(self, settings: Users) -> None:
         self._delimiters, self._default_domain = settings.delimiters, settings.default_domain.lower()
         self._aliases = self._read_aliases(Path(settings.alias_file)) if settings.alias_file else {}
+        self._known = lru_cache(4096)(self.name)
 
     def name(self, address: str | None) -> str:
         """The user whom an address or a login stands for. None is the operator, and no text is."""
@@ -28,7 +30,7 @@ class UserNames:
     def recipient(self, address: str) -> str:
         """As `name`, but mail is scanned whatever its address."""
         try:
-            return self.name(address)
+            return self._known(address)
         except InputError:
             return _NOBODY
 

@@ -21,8 +21,7 @@ from bayesd.protocols.smtp.replies import Reply
 from bayesd.protocols.smtp.session import MailSession
 from bayesd.service.scanner import Scan
 from bayesd.service.service import Service
-
-Fields = tuple[tuple[str, str], ...]
+from bayesd.verdict import Score
 
 
 async def serve(sock: socket.socket, service: Service) -> Listener:
@@ -63,6 +62,8 @@ class ProxySession(MailSession):
 
     async def judge(self, commands: list[Command]) -> list[Reply]:
         own = [self._own_reply(command, commands) for command in commands]
+        if not any(own):
+            return await self._way_out().ask(commands)
         passed = [command for command, reply in zip(commands, own, strict=True) if not reply]
         answers = iter(await self._way_out().ask(passed) if passed else ())
         return [reply or next(answers) for reply in own]
@@ -75,7 +76,7 @@ class ProxySession(MailSession):
         )
         started = perf_counter()
         results = await self._deliver(scan, message, may_have_dots)
-        metrics.RELAY_SECONDS.observe(perf_counter() - started)
+        metrics.RELAY_SECONDS.note(perf_counter() - started)
         scan.log(sender.address, b"".join(dict.fromkeys(results)).decode(errors="replace").strip())
         return results if self.lmtp else [self._partial.merge(sender, self.recipients, message, results)]
 
@@ -94,16 +95,16 @@ class ProxySession(MailSession):
         return None
 
     async def _deliver(self, scan: Scan, message: bytes, may_have_dots: bool) -> list[Reply]:
-        """Send a copy for each distinct set of headers, and return each recipient's result."""
+        """Send a copy for each distinct score, and return each recipient's result."""
         settings, results = self._config.headers, [replies.SPAM] * len(self.recipients)
-        scores = scan.scores if self.lmtp else [scan.score] * len(results)
-        groups: dict[Fields, list[int]] = {}
-        for place, score in enumerate(scores):
-            if not self.service.rejects(score):
-                groups.setdefault(tuple(header_fields(score, scan.id, settings)), []).append(place)
-        for fields, places in groups.items():
-            is_junk = scores[places[0]].verdict == "spam" and not settings.shadow
-            pieces = stamped_pieces(message, fields, settings)
+        groups: dict[Score, list[int]] = {}
+        for place, score in enumerate(scan.scores if self.lmtp else [scan.score] * len(results)):
+            groups.setdefault(score, []).append(place)
+        for score, places in groups.items():
+            if self.service.rejects(score):
+                continue
+            is_junk = score.verdict == "spam" and not settings.shadow
+            pieces = stamped_pieces(message, header_fields(score, scan.id, settings), settings)
             copy = Copy([self.recipients[place] for place in places], pieces, may_have_dots, is_junk)
             for place, result in zip(places, await self._way_out().send(copy), strict=True):
                 results[place] = result

@@ -113,12 +113,12 @@ class Scanner:
             now = time.time_ns()
             scans.append(scan := _finish(arrival, new_id(now, engine.ledger.node), its_scores))
             self._journal.add(Scanned(now, scan.id, scan.protocol, its_users, scan.score, reading, identity))
-            metrics.PROBABILITY.observe(scan.score.probability)
+            metrics.PROBABILITY.note(scan.score.probability)
         return scans
 
 
 def _finish(arrival: _Arrival, receipt_id: str, scores: list[Score]) -> Scan:
     score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
     _messages(score.verdict, arrival.protocol).inc()
-    metrics.SCAN_SECONDS.observe(time.perf_counter() - arrival.started)
+    metrics.SCAN_SECONDS.note(time.perf_counter() - arrival.started)
     return Scan(receipt_id, arrival.protocol, arrival.size, arrival.recipients, scores, score)

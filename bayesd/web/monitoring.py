@@ -34,6 +34,7 @@ class Monitoring:
         return reply({"status": "ok"})
 
     async def metrics(self, request: web.Request) -> web.Response:
+        metrics.flush()
         scrape = _Scrape(status(self._service.engine), self._service.config.data_dir)
         return web.Response(
             body=await asyncio.to_thread(generate_latest, scrape), headers={"Content-Type": _TEXT_FORMAT}

@@ -86,7 +86,8 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
         """Give the client's bytes to `sink` as they come, until it returns those that it has no use for."""
         self._sink = sink
         unread, self._input, self._position = self._input[self._position :], b"", 0
-        self.data_received(unread)
+        if unread:
+            self.data_received(unread)
         while self._sink is not None:
             await self._more_input()
 
