@@ -1,12 +1,13 @@
-"""Reading and scoring messages as they arrive, in runs, without letting a large one hold up the others."""
+"""Scoring messages as they arrive, in runs.
 
-import asyncio
+Large ones are read on the event loop too. The work on one is bounded, and most of it holds Python's lock, so a thread
+would hardly shorten the wait of the others; it made a message of 1 MB a third dearer.
+"""
+
 import logging
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from functools import cache
 
 import msgspec
 
@@ -15,7 +16,7 @@ from bayesd.engine.engine import Engine
 from bayesd.engine.samples import Scanned
 from bayesd.errors import TemporaryError
 from bayesd.log import log_line
-from bayesd.mail.extract import Extract, extract
+from bayesd.mail.extract import extract
 from bayesd.mail.reading import read_mail
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import Journal
@@ -24,9 +25,6 @@ from bayesd.store.receipts import new_id
 from bayesd.verdict import OPERATOR, UNSCORED, Score
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
-
-_LARGE = 256 * 1024  # a larger message is read in a thread, so that small ones keep flowing
 _messages = cache(metrics.MESSAGES.labels)
 
 
@@ -51,27 +49,22 @@ class Scan(msgspec.Struct):
 
 class _Arrival(msgspec.Struct):
     started: float
-    read: Callable[[], tuple[Extract, bytes]]
-    protocol: str
-    size: int
+    message: bytes
     recipients: Sequence[str]
+    protocol: str
 
 
 class Scanner:
     def __init__(self, engine: Engine, capacity: Capacity, journal: Journal) -> None:
         self._engine, self._journal = engine, journal
         self._scans, self._scores = Runs(capacity, self._scan_all), Runs(capacity, self._score_all)
-        self._reads = Runs[Callable[[], Any], Any](capacity, lambda reads: [read() for read in reads])
-        self._thread = ThreadPoolExecutor(1, "reader")
 
     async def scan(self, message: bytes, recipients: Sequence[str], protocol: str) -> Scan:
         """Score mail on its way, and leave a receipt.
 
         A fault gives the verdict `unscored`, or TemporaryError if the operator chose to defer.
         """
-        arrival = _Arrival(
-            time.perf_counter(), await self._reading(read_mail, message), protocol, len(message), recipients
-        )
+        arrival = _Arrival(time.perf_counter(), message, recipients, protocol)
         try:
             return await self._scans.call(arrival)
         except Exception:
@@ -85,28 +78,15 @@ class Scanner:
 
     async def score(self, message: bytes, user: str) -> Score:
         """Leaves no trace. `user` is a name as the engine gives it."""
-        return await self._scores.call((await self._reading(extract, message), user))
+        return await self._scores.call((message, user))
 
-    async def read(self, reader: Callable[[bytes], T], message: bytes) -> T:
-        """Apply a function that reads a message and changes nothing."""
-        result: T = await self._reads.call(await self._reading(reader, message))
-        return result
-
-    async def _reading(self, reader: Callable[[bytes], T], message: bytes) -> Callable[[], T]:
-        """A function that gives what the reader makes of the message, or raises its error, and does not take long."""
-        if len(message) < _LARGE:
-            return partial(reader, message)
-        reading = asyncio.get_running_loop().run_in_executor(self._thread, reader, message)
-        await asyncio.wait([reading])
-        return reading.result
-
-    def _score_all(self, asked: list[tuple[Callable[[], Extract], str]]) -> list[Score]:
-        scores = self._engine.score_all([read() for read, _ in asked], [[user] for _, user in asked])
+    def _score_all(self, asked: list[tuple[bytes, str]]) -> list[Score]:
+        scores = self._engine.score_all([extract(message) for message, _ in asked], [[user] for _, user in asked])
         return [score for (score,) in scores]
 
     def _scan_all(self, arrivals: list[_Arrival]) -> list[Scan]:
         engine, scans = self._engine, []
-        readings = [arrival.read() for arrival in arrivals]
+        readings = [read_mail(arrival.message) for arrival in arrivals]
         users = [list(map(engine.users.recipient, arrival.recipients)) for arrival in arrivals]
         scores = engine.score_all([reading for reading, _ in readings], [each or [OPERATOR] for each in users])
         for arrival, (reading, identity), its_users, its_scores in zip(arrivals, readings, users, scores, strict=True):
@@ -121,4 +101,4 @@ def _finish(arrival: _Arrival, receipt_id: str, scores: list[Score]) -> Scan:
     score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
     _messages(score.verdict, arrival.protocol).inc()
     metrics.SCAN_SECONDS.note(time.perf_counter() - arrival.started)
-    return Scan(receipt_id, arrival.protocol, arrival.size, arrival.recipients, scores, score)
+    return Scan(receipt_id, arrival.protocol, len(arrival.message), arrival.recipients, scores, score)
