@@ -93,7 +93,7 @@ class Link(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         data, position = self._input + data, 0
-        while self._due and (found := _REPLY.match(data, position)):
+        while self._due and (found := _REPLY.match(data, position, position + _MAX_REPLY)):
             reply, position = found[0], found.end()
             if reply.startswith(b"421"):
                 return self.fail(f"is closing: {reply[:200]!r}")

@@ -1,10 +1,12 @@
 """No 250 for mail that the next hop did not take, and no 5xx but its own."""
 
 from itertools import product
+from unittest.mock import Mock
 
 import pytest
 from prometheus_client import REGISTRY
 
+from bayesd.protocols.delivery.link import Link
 from tests.support.daemon import free_port
 from tests.support.mail import message
 from tests.support.next_hop import HANG_UP, STALL, NextHop
@@ -120,3 +122,11 @@ def test_another_message_is_not_taken_for_the_retry():
         assert client.codes(message("One"), BOTH) == [451, 451]
         assert client.codes(message("Two")) == [250]
         assert len(hop.mailbox(INBOX)) == 2
+
+
+async def test_an_overlong_reply_breaks_the_link_even_if_it_comes_in_one_read():
+    link = Link(timeout=60, on_lost=lambda _: None)
+    link.connection_made(Mock())
+    link.data_received(b"220-" + b"x" * 70_000 + b"\r\n220 hello\r\n")
+    assert await link.replies() == []
+    assert link.fault.startswith("spoke out of turn")
