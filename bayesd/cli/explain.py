@@ -41,16 +41,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
 
 def _as_json(source: str, explanation: Explanation) -> str:
-    score = explanation.score
-    return msgspec.json.encode(
-        {
-            "source": source.encode(errors="replace").decode(),
-            **score.describe(),
-            "cutoff": score.cutoff,
-            "evidence": explanation.evidence,
-            "rest": [{"name": name, "weight": weight} for name, weight in explanation.rest],
-        }
-    ).decode()
+    source, cutoff = source.encode(errors="replace").decode(), explanation.score.cutoff
+    return msgspec.json.encode({"source": source, **explanation.describe(), "cutoff": cutoff}).decode()
 
 
 def _lines(source: str, explanation: Explanation, missing: str | None) -> Iterator[str]:

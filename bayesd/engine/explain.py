@@ -27,6 +27,11 @@ class Explanation(msgspec.Struct):
     """Strongest first."""
     rest: list[tuple[str, float]]
 
+    def describe(self) -> dict[str, object]:
+        """As the command and the API give it in JSON."""
+        rest = [{"name": name, "weight": weight} for name, weight in self.rest]
+        return {**self.score.describe(), "evidence": self.evidence, "rest": rest}
+
 
 def explain(engine: Engine, extract: Extract, user: str = OPERATOR) -> Explanation:
     site, score = engine.scores(extract, [OPERATOR, user])

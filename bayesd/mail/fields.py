@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from bayesd.mail.strings import contains
 
-MAX_BYTES = 2500
+MAX_FIELDS = 2500
+"""Bytes, of all the chosen fields together."""
 _MAX_NAME = 48
 _MAX_HOPS = 6
 _MAX_USUAL_FIELDS = 60
@@ -42,7 +43,7 @@ def chosen_fields(fields: list[tuple[bytes, bytes]]) -> bytes:
             lines.append(label + b" " + b" ".join(_SIGNER.findall(b";" + value[:2000])[:2]))
     hops = hops[-_MAX_HOPS:]
     block = b"\n".join(lines + hops)
-    return block if len(block) <= MAX_BYTES else _most_telling(lines, hops)
+    return block if len(block) <= MAX_FIELDS else _most_telling(lines, hops)
 
 
 @lru_cache(maxsize=4096)
@@ -58,5 +59,5 @@ def _most_telling(lines: list[bytes], hops: list[bytes]) -> bytes:
     firsts = {line.partition(b":")[0]: line for line in reversed(lines)}
     essential = [line for name, line in firsts.items() if name in _ESSENTIAL]
     others = sorted((line for name, line in firsts.items() if name not in _ESSENTIAL), key=len)
-    room = MAX_BYTES if len(others) <= _MAX_USUAL_FIELDS else _MAX_PADDED_BYTES  # padding must not dilute either
-    return b"\n".join([*essential, *hops, b"\n".join(others)[:room]])[:MAX_BYTES]
+    room = MAX_FIELDS if len(others) <= _MAX_USUAL_FIELDS else _MAX_PADDED_BYTES  # padding must not dilute either
+    return b"\n".join([*essential, *hops, b"\n".join(others)[:room]])[:MAX_FIELDS]

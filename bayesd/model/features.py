@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.mail.extract import MAX_LINE, MAX_TEXT, Extract
-from bayesd.mail.fields import MAX_BYTES as MAX_FIELDS_BYTES
+from bayesd.mail.fields import MAX_FIELDS
 from bayesd.mail.strings import find, translate
 from bayesd.model.lookalikes import fold
 
@@ -164,7 +164,7 @@ class _Tokens:
         self.fields: list[bytes] = []
         for extract in extracts:
             self.fields += fold(extract.sender[:MAX_LINE]), fold(extract.subject[:MAX_LINE])
-            self.fields += fold(extract.text[:MAX_TEXT]), extract.headers[:MAX_FIELDS_BYTES]
+            self.fields += fold(extract.text[:MAX_TEXT]), extract.headers[:MAX_FIELDS]
             self.fields += extract.markup[:_MARKUP_BYTES], extract.links[:_LINK_BYTES]
         self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=0))
         """For each field, the offset of the byte before it."""

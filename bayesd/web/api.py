@@ -60,14 +60,8 @@ class Api:
         reading = await question.read(self._service)
         explanation = await self._explain_in_turn(reading, user)
         fields = msgspec.structs.asdict(reading).items()
-        return reply(
-            {
-                **explanation.score.describe(),
-                "evidence": explanation.evidence,
-                "rest": [{"name": name, "weight": weight} for name, weight in explanation.rest],
-                "extract": {name: text.decode(errors="replace") for name, text in fields if isinstance(text, bytes)},
-            }
-        )
+        texts = {name: text.decode(errors="replace") for name, text in fields if isinstance(text, bytes)}
+        return reply({**explanation.describe(), "extract": texts})
 
     async def learn(self, request: web.Request) -> web.Response:
         report = await from_request(request, Report, self._service)

@@ -24,6 +24,8 @@ export const card = (title, ...children) => el("section.card", {}, el("h2", {}, 
 
 export const empty = (title, text) => el("div.empty", {}, el("strong", {}, title), el("p", {}, text));
 
+export const fact = (name, ...value) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
+
 export function heading(title, text, ...controls) {
   return el("div.heading", {}, el("div", {}, el("h1", {}, title), text && el("p.muted", {}, text)), controls);
 }

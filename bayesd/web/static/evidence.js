@@ -1,5 +1,6 @@
 // A message's extract, with the evidence for its verdict marked in it.
 
+import { sum } from "./charts.js";
 import { card, el } from "./dom.js";
 import { badge, capital, signed } from "./format.js";
 
@@ -11,7 +12,7 @@ const side = (weight) => (weight > 0 ? "spam" : "ham");
 const story = ({ weight, spam, ham }) => `${signed(weight)} log-odds; seen in ${spam} spam and ${ham} ham`;
 
 /** One field's text. Where pieces of evidence overlap, the stronger is shown. */
-export function highlighted({ extract, evidence }, field) {
+function highlighted({ extract, evidence }, field) {
   const characters = [...extract[field]]; // offsets count code points, not UTF-16 units
   if (!characters.length) return el("span.muted", {}, `(no ${field})`);
   const owners = characters.map(() => null);
@@ -30,14 +31,19 @@ export function highlighted({ extract, evidence }, field) {
   return el("bdi", {}, runs);
 }
 
+/** What a reader of the message sees. */
+export const asRead = (explanation) => [
+  el("h2", {}, highlighted(explanation, "subject")),
+  el("p.muted", {}, highlighted(explanation, "sender")),
+  el("p.text", {}, highlighted(explanation, "text")),
+];
+
 export function evidenceView(explanation, ...controls) {
   const folded = Object.entries(FOLDED).filter(([field]) => explanation.extract[field]);
   const message = el(
     "article.card.message",
     {},
-    el("h2", {}, highlighted(explanation, "subject")),
-    el("p.muted", {}, highlighted(explanation, "sender")),
-    el("p.text", {}, highlighted(explanation, "text")),
+    asRead(explanation),
     folded.map(([field, name]) =>
       el(
         "details",
@@ -54,7 +60,7 @@ export function evidenceView(explanation, ...controls) {
 function weights({ evidence, rest, log_odds }) {
   const weaker = evidence.slice(MOST_LISTED);
   const remainders = [
-    { name: `${weaker.length} more, as marked`, weight: weaker.reduce((total, { weight }) => total + weight, 0) },
+    { name: `${weaker.length} more, as marked`, weight: sum(weaker.map(({ weight }) => weight)) },
     ...rest,
   ].filter(({ weight }) => Math.abs(weight) >= 0.005);
   const listed = evidence.slice(0, MOST_LISTED);

@@ -1,7 +1,7 @@
 import { get, query, undoLessons } from "./api.js";
-import { bindKeys, button, el, empty, heading, select, toast } from "./dom.js";
+import { button, el, empty, heading, select, toast } from "./dom.js";
 import { badge, count, teacher, when } from "./format.js";
-import { filterForm, pagedList, summary } from "./list.js";
+import { filterForm, pagedList, searchField, summary } from "./list.js";
 
 const ROUTES = {
   imap: "Folder move",
@@ -49,10 +49,8 @@ export async function lessonsPage({ options: { user = "", route = "" }, signal }
     onChange,
     whenEmpty: empty("No lessons", user || route ? "None matches." : "Each report of spam or ham will be listed here."),
   });
-  const hint = "A user's whole address";
-  const input = el("input", { type: "search", name: "user", value: user, placeholder: hint, "aria-label": hint });
+  const input = searchField("user", user, "A user's whole address", signal);
   const routes = select({ name: "route", "aria-label": "Route" }, [["", "Any route"], ...Object.entries(ROUTES)], route);
-  bindKeys(signal, { "/": () => input.select() });
   return [
     heading("Lessons", "All that the filter has been taught, newest first.", undoAll),
     filterForm("lessons", input, routes),

@@ -1,6 +1,6 @@
 // Lists that the daemon gives a page at a time.
 
-import { button, el, fill } from "./dom.js";
+import { bindKeys, button, el, fill } from "./dom.js";
 import { badge, subjectOf, when } from "./format.js";
 
 const ENOUGH = 20;
@@ -61,6 +61,13 @@ export function receiptRow(receipt, ...extras) {
     el("div.extras", {}, labels.map((label) => el(`span.tag.${label}`, {}, `Labelled ${label}`)), extras),
     when(receipt.time),
   );
+}
+
+/** A text field of a filter form, to which the `/` key leads. */
+export function searchField(name, value, hint, signal) {
+  const input = el("input", { type: "search", name, value, placeholder: hint, "aria-label": hint });
+  bindKeys(signal, { "/": () => input.select() });
+  return input;
 }
 
 /** A form whose fields are kept in the address, so that a search can be linked to and gone back to. */

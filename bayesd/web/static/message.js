@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { nearCopies } from "./copies.js";
-import { bindKeys, button, el, fill, heading, select } from "./dom.js";
+import { bindKeys, button, el, fact, fill, heading, select } from "./dom.js";
 import { evidenceView } from "./evidence.js";
 import { badge, date, teacher } from "./format.js";
 import { labelKeys, teach, teachBar } from "./teach.js";
@@ -41,7 +41,6 @@ export async function messagePage({ id, signal }) {
 }
 
 function receiptFacts(receipt) {
-  const fact = (name, ...value) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
   const labels = receipt.labels.map((lesson) => `${lesson.label} by ${teacher(lesson)}`);
   return el(
     "dl.card.facts.receipt",

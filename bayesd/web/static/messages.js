@@ -1,7 +1,7 @@
 import { get } from "./api.js";
-import { bindKeys, el, empty, heading, select } from "./dom.js";
+import { empty, heading, select } from "./dom.js";
 import { capital } from "./format.js";
-import { filterForm, pagedList, receiptRow } from "./list.js";
+import { filterForm, pagedList, receiptRow, searchField } from "./list.js";
 
 export async function messagesPage({ options: { search = "", verdict = "" }, signal }) {
   const list = await pagedList({
@@ -12,10 +12,8 @@ export async function messagesPage({ options: { search = "", verdict = "" }, sig
         ? empty("No message matches", "Every word must be in the sender, the subject or a recipient.")
         : empty("No messages", "Scanned mail is listed here for as long as its receipt is kept."),
   });
-  const hint = "Sender, subject, recipient or id";
-  const input = el("input", { type: "search", name: "search", value: search, placeholder: hint, "aria-label": hint });
+  const input = searchField("search", search, "Sender, subject, recipient or id", signal);
   const verdicts = [["", "Any verdict"], ...["spam", "unsure", "ham"].map((name) => [name, capital(name)])];
-  bindKeys(signal, { "/": () => input.select() });
   return [
     heading("Messages", "Scanned mail, newest first, with its verdict and probability of spam."),
     filterForm("messages", input, select({ name: "verdict", "aria-label": "Verdict" }, verdicts, verdict)),

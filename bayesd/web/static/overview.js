@@ -1,6 +1,6 @@
 import { get } from "./api.js";
 import { barChart } from "./charts.js";
-import { button, card, el, fill, prose } from "./dom.js";
+import { button, card, el, fact, fill, prose } from "./dom.js";
 import { bytes, capital, CLOCK, count, date, DAY, number } from "./format.js";
 
 const REFRESH_MS = 5000;
@@ -135,7 +135,6 @@ function trafficCharts({ start, step, series, scores }) {
 }
 
 function detailCards(status) {
-  const fact = (name, value) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
   const facts = el(
     "dl.facts",
     {},

@@ -1,6 +1,6 @@
 import { get, post } from "./api.js";
 import { bindKeys, button, el, empty, fill, heading } from "./dom.js";
-import { highlighted } from "./evidence.js";
+import { asRead } from "./evidence.js";
 import { pagedList, receiptRow } from "./list.js";
 import { labelButtons, labelKeys, takeBack, teach } from "./teach.js";
 
@@ -42,13 +42,7 @@ export async function reviewPage({ signal }) {
     const explanation = await post("explain", { id }, signal);
     if (row !== current) return;
     preview.ariaBusy = null;
-    fill(
-      preview,
-      el("h2", {}, highlighted(explanation, "subject")),
-      el("p.muted", {}, highlighted(explanation, "sender")),
-      el("p.text", {}, highlighted(explanation, "text")),
-      el("a", { href: `#/messages/${id}` }, "All the evidence"),
-    );
+    fill(preview, asRead(explanation), el("a", { href: `#/messages/${id}` }, "All the evidence"));
   }
 
   /** The row goes at once, so that the next key is about the next message, and comes back if the lesson fails. */
