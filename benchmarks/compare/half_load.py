@@ -1,6 +1,7 @@
 """Latency at half of one worker's full rate, while the store is busy with other work."""
 
 import asyncio
+import gc
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
@@ -18,6 +19,7 @@ async def half_load(
     """What else was going on, the messages a second, and their latencies."""
     script = running.scans["smtp"]
     steps = [script.message(message) for message in corpus.messages(CORPUS)]
+    gc.freeze()  # a pause of the load generator would count as latency
     full = await measure.of_daemon(running.processes, script, steps, CONNECTIONS_A_WORKER)
     other_work: dict[str, Callable[[], Awaitable[object]]] = {
         "nothing else": lambda: asyncio.sleep(2 * full.seconds),
@@ -33,7 +35,8 @@ async def half_load(
 async def _settled(bayesd: Bayesd, command: Command) -> None:
     """Run a command, and wait until the model is exact again."""
     await asyncio.to_thread(measure.run, command)
-    while not json.loads(await asyncio.to_thread(measure.run, bayesd.command("status", "--json")))["settled"]:
+    status, _ = bayesd.command("status", "--json")
+    while not json.loads(await asyncio.to_thread(measure.run, (["nice", "-19", *status], b"")))["settled"]:
         await asyncio.sleep(0.5)
     await asyncio.sleep(0.5)  # for the worker to take up the checkpoint
 
