@@ -24,7 +24,7 @@ class Runs(Generic[J, R]):
     def __init__(self, capacity: Capacity, work: Callable[[list[J]], list[R]]) -> None:
         """`work` gives a result for each job. If it raises, it must have changed nothing: each is then tried alone."""
         self._capacity, self._work = capacity, work
-        self._waiting: deque[tuple[J, asyncio.Future[R]]] = deque()
+        self._waiting: deque[tuple[J, asyncio.Future[tuple[R, ...]]]] = deque()
 
     @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
@@ -36,9 +36,9 @@ class Runs(Generic[J, R]):
             return self._work([job])[0]
         if not self._waiting:
             self._loop.call_soon(self._gather, _MOST_TURNS)
-        future: asyncio.Future[R] = self._loop.create_future()
+        future: asyncio.Future[tuple[R, ...]] = self._loop.create_future()
         self._waiting.append((job, future))
-        return await future
+        return (await future or self._work([job]))[0]
 
     def _gather(self, turns_left: int) -> None:
         waiting = self._waiting
@@ -51,16 +51,11 @@ class Runs(Generic[J, R]):
         if run := [each for each in run if not each[1].cancelled()]:
             self._do(run)
 
-    def _do(self, run: list[tuple[J, asyncio.Future[R]]]) -> None:
+    def _do(self, run: list[tuple[J, asyncio.Future[tuple[R, ...]]]]) -> None:
+        """No error is kept in a future: with its traceback, it would hold the run's mail until a garbage collection."""
         try:
-            results = self._work([job for job, _ in run])
-        except Exception as error:
-            if len(run) == 1:
-                run[0][1].set_exception(error)
-                return
-        else:
-            for (_, future), result in zip(run, results, strict=True):
-                future.set_result(result)
-            return
-        for each in run:
-            self._do([each])
+            results: list[tuple[R, ...]] = [(result,) for result in self._work([job for job, _ in run])]
+        except Exception:
+            results = [()] * len(run)
+        for (_, future), result in zip(run, results, strict=True):
+            future.set_result(result)

@@ -1,4 +1,7 @@
 import asyncio
+import gc
+import weakref
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -61,3 +64,19 @@ async def test_a_fault_or_a_cancellation_touches_its_own_caller_alone():
     assert await sound == "verdict"
     assert isinstance(failing.exception(), ZeroDivisionError)
     assert done == []
+
+
+async def test_a_job_that_failed_is_freed_without_a_garbage_collection():
+    def job():
+        raise ValueError
+
+    remains = weakref.ref(job)
+    gc.disable()
+    try:
+        with suppress(ValueError):
+            await runs_for(10).call(job)
+        del job
+        await asyncio.sleep(0)
+        assert remains() is None
+    finally:
+        gc.enable()
