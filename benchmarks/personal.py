@@ -62,7 +62,7 @@ def fill(engine: Engine, messages: list[bytes], users: int, lessons: int) -> Non
 
 
 async def scan(site: Service, raw: bytes, recipient: str) -> None:
-    await site.scan(raw, [recipient], "smtp")
+    await site.scanner.scan(raw, [recipient], "smtp")
 
 
 async def score(site: Service, raw: bytes, recipient: str) -> None:
