@@ -5,10 +5,8 @@ from bayesd import metrics
 
 
 def test_noted_values_are_counted_as_prometheus_would_count_them():
-    ours, theirs = (
-        metrics.PROBABILITY,
-        Histogram("theirs", "", buckets=metrics.PROBABILITY._upper_bounds, registry=None),
-    )
+    ours = metrics.PROBABILITY
+    theirs = Histogram("theirs", "", buckets=ours._upper_bounds, registry=None)
     metrics.flush()
     before = counts(ours)
     for value in (0.0, 0.01, 0.25, 0.25, 0.5, 1.0, 2.0):

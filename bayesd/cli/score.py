@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 
 import msgspec
 
@@ -52,7 +52,7 @@ def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config)
     if not is_watched and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(write_through=False)  # containers set PYTHONUNBUFFERED, which costs a write a line
     for batch in chunked(readings if is_watched else progress(readings, None, "scoring"), BATCH_SIZE):
-        scores = engine.score_all([reading for reading, _ in batch], repeat([user]))
+        scores = engine.score_all([reading for reading, _ in batch], [[user]] * len(batch))
         for (_, source), [score] in zip(batch, scores, strict=True):
             _print(source, score, args.json)
     return readings.exit_code

@@ -1,6 +1,6 @@
 """score() and learn(): every protocol, every command and the evaluation come through here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -47,7 +47,7 @@ class Engine:
     def scores(self, extract: Extract, users: Sequence[str]) -> list[Score]:
         return self.score_all([extract], [users])[0]
 
-    def score_all(self, extracts: list[Extract], users: Iterable[Sequence[str]]) -> list[list[Score]]:
+    def score_all(self, extracts: list[Extract], users: Sequence[Sequence[str]]) -> list[list[Score]]:
         """For each of one or more messages, the score of each of its users. Together they cost less than one by one."""
         sites, memory_of = self.model.score_all(batch_of(extracts)), self.ledger.memories()
 
@@ -57,7 +57,7 @@ class Engine:
 
         return [
             [personal(site, extract, user) for user in its_users]
-            for site, extract, its_users in zip(sites, extracts, users, strict=False)
+            for site, extract, its_users in zip(sites, extracts, users, strict=True)
         ]
 
     def learn(

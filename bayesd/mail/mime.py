@@ -74,7 +74,7 @@ class Part:
 
     def edges(self, size: int) -> bytes:
         """The body as it was sent, or so much of each of its ends."""
-        if self._end - self._start <= 2 * size:
+        if self.size <= 2 * size:
             return self._raw[self._start : self._end]
         return self._raw[self._start : self._start + size] + self._raw[self._end - size : self._end]
 
@@ -86,7 +86,7 @@ class Part:
         if limit is None:
             data = self._raw[self._start : self._end]
         else:
-            data = self._raw[self._start : min(self._end, self._start + 2 * limit)].replace(b"\r", b"")[:limit]
+            data = _with_lf(self._raw[self._start : min(self._end, self._start + 2 * limit)])[:limit]
         encoding = _ENCODING.match(self._values.get(b"content-transfer-encoding", b""))
         if not encoding:
             return data
@@ -117,7 +117,7 @@ def header_fields(headers: bytes) -> list[tuple[bytes, bytes]]:
 def header_field(headers: bytes, name: str) -> bytes | None:
     """The unfolded value of the first field of this name, in any letter case, in a header block."""
     wanted = name.lower().encode()
-    return next((value.strip() for found, value in header_fields(headers.replace(b"\r", b"")) if found == wanted), None)
+    return next((value.strip() for found, value in header_fields(_with_lf(headers)) if found == wanted), None)
 
 
 def decode_words(value: bytes) -> str:
@@ -212,6 +212,10 @@ def _find(raw: bytes, delimiter: bytes, start: int, end: int) -> int:
     return raw.find(delimiter, max(start, hyphen - 1), end) if hyphen >= 0 else -1
 
 
+def _with_lf(data: bytes) -> bytes:
+    return data.replace(b"\r", b"")
+
+
 def _split_headers(raw: bytes, start: int, end: int) -> tuple[bytes, int]:
     """The header block at `start`, and where the body begins."""
     if not _FIELD_START.match(raw, start, end):
@@ -220,9 +224,7 @@ def _split_headers(raw: bytes, start: int, end: int) -> tuple[bytes, int]:
     end = min(end, start + _MAX_HEADER_SEARCH)
     blank = BLANK_LINE.search(raw, start, end)
     headers_end, body_start = blank.span() if blank else (end, end)
-    return raw[start : min(headers_end, start + 2 * MAX_HEADER_BYTES)].replace(b"\r", b"")[
-        :MAX_HEADER_BYTES
-    ], body_start
+    return _with_lf(raw[start : min(headers_end, start + 2 * MAX_HEADER_BYTES)])[:MAX_HEADER_BYTES], body_start
 
 
 @lru_cache(maxsize=256)

@@ -91,7 +91,7 @@ class Calibration:
 
     def _curve(self) -> _Curve:
         """Worked out again only when the arrays have changed, by a lesson or by a checkpoint."""
-        if (state := (self._lessons.tolist(), self._unchecked.item(1))) != self._last_state:
+        if (state := (self.lessons, self.one_sidedness)) != self._last_state:
             slope = self.slope
             spam_cutoff = slope * self._spam_margin() if self._spam_cutoff is None else self._spam_cutoff
             ham_cutoff = slope * self.centred(HAM_MARGIN) if self._ham_cutoff is None else self._ham_cutoff
@@ -103,7 +103,7 @@ class Calibration:
         return min(SPAM_MARGIN + novice, self.centred(MAX_SPAM_MARGIN))
 
     def centred(self, margin: float) -> float:
-        return margin - UNCHECKED_MARGIN * self._unchecked.item(1)
+        return margin - UNCHECKED_MARGIN * self.one_sidedness
 
 
 def _log_odds(probability: float | None) -> float | None:

@@ -110,10 +110,6 @@ class Span(NamedTuple):
     end: int
 
 
-def featurize(extract: Extract) -> Features:
-    return next(iter(featurize_all([extract])))
-
-
 def featurize_all(extracts: Sequence[Extract]) -> Batch:
     """Of one extract or more."""
     keys, sizes = _Tokens(extracts).keys()

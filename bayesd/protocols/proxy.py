@@ -62,8 +62,6 @@ class ProxySession(MailSession):
 
     async def judge(self, commands: list[Command]) -> list[Reply]:
         own = [self._own_reply(command, commands) for command in commands]
-        if not any(own):
-            return await self._way_out().ask(commands)
         passed = [command for command, reply in zip(commands, own, strict=True) if not reply]
         answers = iter(await self._way_out().ask(passed) if passed else ())
         return [reply or next(answers) for reply in own]

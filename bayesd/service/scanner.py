@@ -1,7 +1,7 @@
 """Scoring messages as they arrive, in runs.
 
 Large ones are read on the event loop too. The work on one is bounded, and most of it holds Python's lock, so a thread
-would hardly shorten the wait of the others; it made a message of 1 MB a third dearer.
+would hardly shorten the wait of the others; it would make a message of 1 MB a third dearer.
 """
 
 import logging

@@ -26,7 +26,7 @@ from bayesd.verdict import Label, Score
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_LARGE = 256 * 1024
+_LARGE = 256 * 1024  # from this size on, a report or a request is read in a thread
 
 FetchReceipt = Callable[[str], Awaitable[tuple[Receipt, Sample] | None]]
 

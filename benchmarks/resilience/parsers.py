@@ -24,7 +24,7 @@ from bayesd.mail import mbox
 from bayesd.mail.extract import extract
 from bayesd.mail.reports import unwrap
 from bayesd.mail.stamp import find_id, stamp
-from bayesd.model.features import featurize
+from bayesd.model.features import featurize_all
 from bayesd.model.model import Model
 from bayesd.protocols import milter_codec, spamd_codec
 from bayesd.protocols.delivery.link import Link
@@ -67,7 +67,7 @@ def _model() -> Model:
 
 def _extract(data: bytes) -> None:
     reading = extract(data)
-    assert math.isfinite(_model().score(featurize(reading)).log_odds)
+    assert math.isfinite(_model().score_all(featurize_all([reading]))[0].log_odds)
     for text in (reading.subject, reading.sender, reading.text, reading.headers, reading.links, reading.markup):
         assert len(text.decode()) < _LIMIT
     with suppress(InputError):

@@ -14,9 +14,9 @@ from bayesd.config import Scoring
 from bayesd.mail.extract import Extract
 from bayesd.model.classic import VARIANCE_FLOOR
 from bayesd.model.classic_math import chi_square_log_tails
-from bayesd.model.features import featurize
 from bayesd.model.model import Model
 from bayesd.verdict import OPERATOR
+from tests.support.learning import featurize
 
 # Quinlan's weather data: outlook, temperature, humidity and wind. A day of play stands for spam.
 GOLF = {

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from msgspec.structs import astuple
 
 from bayesd.mail.extract import Extract, extract
-from bayesd.model.features import VIEWS, featurize, locate
+from bayesd.model.features import VIEWS, locate
+from tests.support.learning import featurize
 from tests.support.mail import samples
 from tests.support.odd_mail import mail_like_bytes
 

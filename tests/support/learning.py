@@ -7,11 +7,16 @@ import numpy as np
 
 from bayesd.config import Scoring
 from bayesd.mail.extract import extract
-from bayesd.model.features import featurize
+from bayesd.model.features import featurize_all
 from bayesd.model.model import Model
 from bayesd.verdict import OPERATOR
 from tests.support.corpora import corpus
 from tests.support.mail import samples
+
+
+def featurize(reading):
+    (features,) = featurize_all([reading])
+    return features
 
 
 def features_of(raw):
