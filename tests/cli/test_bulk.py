@@ -1,8 +1,8 @@
 import os
 import signal
 import time
+from contextlib import suppress
 
-import psutil
 import pytest
 
 from bayesd.cli.bulk import in_parallel
@@ -22,11 +22,19 @@ def spread(function, count):
     return in_parallel(lambda batch: list(map(function, batch)), range(count), weigh=lambda _: 0)
 
 
+def open_files():
+    found = set()
+    for number in os.listdir("/proc/self/fd"):
+        with suppress(FileNotFoundError):
+            found.add((number, os.readlink(f"/proc/self/fd/{number}")))
+    return found
+
+
 @pytest.mark.parametrize("count", [0, 199, 200, 4096, 9001])
 def test_results_come_in_order_and_leave_nothing_open(count):
-    before = psutil.Process().num_fds()
+    before = open_files()
     assert list(spread(lambda number: b"%5000d" % number, count)) == [b"%5000d" % number for number in range(count)]
-    assert psutil.Process().num_fds() == before
+    assert open_files() <= before  # not a count: what other tests left may be closed meanwhile
 
 
 def test_children_work_on_while_the_parent_is_busy(tmp_path):
