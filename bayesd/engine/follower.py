@@ -24,6 +24,8 @@ class Follower:
         self._ledger, self._replayer = ledger, replayer
         self._model = replayer.new_model()
         self._start = self._position = self._disturbed = self._checkpoint_ns = 0
+        self._exact = -1
+        """The last position at which the model was what the ledger added up to."""
         self._version = -1
         self._take_checkpoint()
         head = ledger.head()
@@ -43,7 +45,9 @@ class Follower:
         checkpoint = self._replayer.checkpoint
         self._checkpoint_ns = checkpoint.written_ns()
         header = checkpoint.header()
-        if header is None or header.position < self._position - LONG_TAIL:
+        if header is None or header.position <= self._exact:
+            return
+        if header.position < self._position - LONG_TAIL:
             return  # mail would wait while we learned the rest again; the next checkpoint is soon due
         if loaded := checkpoint.load(self._model.signature, self._model.arrays):
             self._start = self._position = loaded.position
@@ -67,6 +71,8 @@ class Follower:
                 if snapshot.head.position - self._position <= CHANGES_KEPT:
                     self._learn_changes(snapshot)
                     self._version = snapshot.version
+                    if self._disturbed <= self._start:
+                        self._exact = self._position
                     return
         except lmdb.PanicError:  # see Ledger.must_reopen; until then, the model that we have will do
             return

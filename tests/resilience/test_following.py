@@ -41,6 +41,22 @@ def test_a_checkpoint_after_new_lessons_reads_only_those_and_is_exact(new_engine
     assert engine.replayer.checkpoint.header() == carried_on
 
 
+def test_a_correction_makes_mail_wait_for_no_checkpoint_but_the_one_that_has_it(new_engine, monkeypatch):
+    engine, loads = new_engine(), []
+    teach_both(engine, 10)
+    log_odds(engine)
+    engine.replayer.settle()
+    teach(engine, samples("spam", 1), None)
+    with monkeypatch.context() as patch:
+        patch.setattr(engine.replayer.checkpoint, "load", lambda *given: loads.append(given))
+        close = log_odds(engine)
+    assert not loads
+    engine.replayer.settle()
+    exact = log_odds(engine)
+    del engine.follower
+    assert close != exact == log_odds(engine)
+
+
 def test_a_new_ledger_does_not_take_up_the_checkpoint_of_a_deleted_one(new_engine):
     old = new_engine()
     untaught = log_odds(old)
