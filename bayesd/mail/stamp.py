@@ -47,6 +47,8 @@ def stamp(message: bytes, score: Score, receipt_id: str, settings: Headers) -> b
 def stamped_pieces(message: bytes, fields: Iterable[tuple[str, str]], settings: Headers) -> list[Piece]:
     """The stamped message as pieces to be written in turn, without a copy of its body. Each begins a line."""
     start = _header_start(message)
+    if message.startswith((b" ", b"\t"), start):  # it would continue our last header (RFC 5322, 2.2.3)
+        fields = [*fields, ("X-Bayesd-Stray", "")]
     first_end = message.find(b"\n", start)
     line_end = "\r\n" if first_end < 0 or message.endswith(b"\r", start, first_end) else "\n"
     pieces: list[Piece] = [message[:start] + "".join([f"{name}: {value}{line_end}" for name, value in fields]).encode()]

@@ -1,3 +1,5 @@
+from email import message_from_bytes
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,6 +43,17 @@ def test_forged_copies_go_and_all_else_stays(lead, line_end):
     kept = b"To: a\nX-Spam-Flags: b\n\nX-Bayesd: c\n"
     stamped = stamp((lead + forged).replace(b"\n", line_end), HAM, "ab12", Headers())
     assert stamped == (lead + OURS + kept).replace(b"\n", line_end)
+
+
+@pytest.mark.parametrize("blank", [b" ", b"\t"])
+@pytest.mark.parametrize("lead", [b"", b"From office@example.org Thu Jan  1 00:00:00 2026\n"])
+def test_an_indented_first_line_continues_no_verdict(lead, blank):
+    rest = blank + b"Yes\nTo: a\n\nHello\n"
+    stamped = stamp(lead + rest, HAM, "ab12", Headers())
+    assert stamped.endswith(rest)
+    read = message_from_bytes(stamped)
+    assert read.items()[:2] == header_fields(HAM, "ab12", Headers())
+    assert read["To"] == "a"
 
 
 def test_an_obsolete_from_header_is_no_mbox_line():
