@@ -77,9 +77,9 @@ def _extract(data: bytes) -> None:
 def _stamp(data: bytes) -> None:
     stamped = stamp(data, _SPAM, _ID, Headers())
     assert find_id(stamped) == _ID
-    assert stamp(stamped, _SPAM, _ID, Headers()).count(b"X-Bayesd") <= stamped.count(b"X-Bayesd")
+    assert stamp(stamped, _SPAM, _ID, Headers()).count(b"X-Bayesd:") <= stamped.count(b"X-Bayesd:")
     if b"x-" not in data.lower():
-        assert re.sub(rb"(?s)X-Bayesd: .*?required=5.0\r?\n", b"", stamped, count=1) == data
+        assert re.sub(rb"(?s)X-Bayesd: .*?required=5.0\r?\n(X-Bayesd-Stray: \r?\n)?", b"", stamped, count=1) == data
 
 
 def _reports(data: bytes) -> None:
