@@ -12,7 +12,8 @@ from ipaddress import ip_address
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from bayesd.config import MB, Folders
+from bayesd.chunks import chunked
+from bayesd.config import Folders
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.folders import decode_name, judge_folder
 from bayesd.mail.mailboxes import Item, too_large
@@ -20,8 +21,7 @@ from bayesd.verdict import Label
 
 PASSWORD_VARIABLE = "BAYESD_IMAP_PASSWORD"
 _TIMEOUT_SECONDS = 120
-_BATCH_MESSAGES = 200
-_BATCH_BYTES = 8 * MB
+_FETCHED_TOGETHER = 200
 
 _LISTED = re.compile(r'\((?P<flags>[^)]*)\) (?:NIL|"\\?.") (?:"(?P<quoted>(?:[^"\\]|\\.)*)"|(?P<atom>\S+))', re.I)
 _UID = re.compile(rb"\bUID (\d+)", re.I)
@@ -158,9 +158,9 @@ def _in_folder(server: imaplib.IMAP4, folder: str, max_size: int) -> Iterator[It
     for uid in [uid for uid, size in sizes.items() if size > max_size]:
         del sizes[uid]
         yield Item(f"{name}:{uid}", max_size, fault=too_large(max_size))
-    for batch in _batches(sizes):
-        bodies = _bodies(server, batch)
-        for uid in batch:
+    for uids in chunked(sizes, _FETCHED_TOGETHER, sizes.__getitem__):
+        bodies = _bodies(server, uids)
+        for uid in uids:
             fault = "" if uid in bodies else "the server did not hand it over; it may just have been moved"
             yield Item(f"{name}:{uid}", max_size, data=bodies.get(uid, b""), fault=fault)
 
@@ -180,19 +180,6 @@ def _sizes(server: imaplib.IMAP4) -> dict[int, int]:
         if uid and size and b"\\deleted" not in head.lower():
             sizes[int(uid[1])] = int(size[1])
     return sizes
-
-
-def _batches(sizes: dict[int, int]) -> Iterator[list[int]]:
-    batch: list[int] = []
-    total = 0
-    for uid, size in sizes.items():
-        batch.append(uid)
-        total += size
-        if len(batch) == _BATCH_MESSAGES or total >= _BATCH_BYTES:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch
 
 
 def _responses(answer: tuple[str, list[Any]]) -> Iterator[tuple[bytes, bytes]]:

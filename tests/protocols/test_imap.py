@@ -108,7 +108,7 @@ def test_a_server_that_is_down_is_a_temporary_fault():
 
 
 def test_a_large_or_vanished_message_is_named_and_the_rest_are_read(dovecot, monkeypatch):
-    monkeypatch.setattr(imap, "_BATCH_MESSAGES", 2)
+    monkeypatch.setattr(imap, "_FETCHED_TOGETHER", 2)
     with dovecot.log_in("office@example.com") as client:
         for number in range(1, 7):
             client.upload("INBOX", message(f"Number {number}", "word " * (300 if number == 2 else 1)))
