@@ -5,7 +5,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-BATCH_SIZE = 16
+BUNDLE_SIZE = 16
 """Messages that bulk work tokenizes together. Twice as many are no cheaper."""
 _MOST_BYTES = 16 << 20
 

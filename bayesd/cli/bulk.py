@@ -15,13 +15,13 @@ from contextlib import ExitStack, suppress
 from itertools import chain
 from typing import BinaryIO, NoReturn, TypeVar
 
-from bayesd.chunks import BATCH_SIZE, chunked
+from bayesd.chunks import BUNDLE_SIZE, chunked
 from bayesd.errors import BayesdError, TemporaryError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_ROUND_ITEMS = 256 * BATCH_SIZE  # a turn is a batch, and a byte numbers the turns of a round
+_ROUND_ITEMS = 256 * BUNDLE_SIZE  # a turn is a bundle, and a byte numbers the turns of a round
 _WORTH_FORKING = 200  # items
 _MOST_CHILDREN = 4  # more would only wait for the parent
 _PIPE_BYTES = 1 << 20
@@ -32,7 +32,7 @@ _Done = tuple[int, Iterable[R] | BayesdError]
 
 
 def in_parallel(function: _Work[T, R], items: Iterable[T], weigh: Callable[[T], int]) -> Iterator[R]:
-    """What the function gives for each batch of the items, in order. It must not use LMDB.
+    """What the function gives for each bundle of the items, in order. It must not use LMDB.
 
     The work begins at once, so the caller can get ready meanwhile.
     """
@@ -49,7 +49,7 @@ def in_parallel(function: _Work[T, R], items: Iterable[T], weigh: Callable[[T], 
 
 
 def _start_round(function: _Work[T, R], items: list[T], children: int) -> Iterator[R]:
-    turns = list(chunked(items, BATCH_SIZE))
+    turns = list(chunked(items, BUNDLE_SIZE))
     if not children or len(items) < _WORTH_FORKING:
         return chain.from_iterable(map(function, turns))
     tickets, issuer = os.pipe()

@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 import msgspec
 
-from bayesd.chunks import BATCH_SIZE, chunked
+from bayesd.chunks import BUNDLE_SIZE, chunked
 from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.ask import ask_daemon
 from bayesd.cli.output import printable, progress
@@ -51,9 +51,9 @@ def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config)
     is_watched = sys.stdout.isatty()
     if not is_watched and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(write_through=False)  # containers set PYTHONUNBUFFERED, which costs a write a line
-    for batch in chunked(readings if is_watched else progress(readings, None, "scoring"), BATCH_SIZE):
-        scores = engine.score_all([reading for reading, _ in batch], [[user]] * len(batch))
-        for (_, source), [score] in zip(batch, scores, strict=True):
+    for bundle in chunked(readings if is_watched else progress(readings, None, "scoring"), BUNDLE_SIZE):
+        scores = engine.score_all([reading for reading, _ in bundle], [[user]] * len(bundle))
+        for (_, source), [score] in zip(bundle, scores, strict=True):
             _print(source, score, args.json)
     return readings.exit_code
 

@@ -25,9 +25,9 @@ def _remembering_the_last(function: Callable[[T], R]) -> Callable[[T], R]:
     return remembering
 
 
-batch_of = _remembering_the_last(featurize_all)
+bundle_of = _remembering_the_last(featurize_all)
 sketch_of = _remembering_the_last(sketch)
 
 
 def features_of(extract: Extract) -> Features:
-    return next(iter(batch_of([extract])))
+    return next(iter(bundle_of([extract])))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from bayesd.config import Config
-from bayesd.engine.derived import batch_of, sketch_of
+from bayesd.engine.derived import bundle_of, sketch_of
 from bayesd.engine.follower import Follower
 from bayesd.engine.replay import Replayer
 from bayesd.engine.samples import scanned_sample
@@ -49,7 +49,7 @@ class Engine:
 
     def score_all(self, extracts: list[Extract], users: Sequence[Sequence[str]]) -> list[list[Score]]:
         """For each of one or more messages, the score of each of its users. Together they cost less than one by one."""
-        sites, memory_of = self.model.score_all(batch_of(extracts)), self.ledger.memories()
+        sites, memory_of = self.model.score_all(bundle_of(extracts)), self.ledger.memories()
 
         def personal(site: Score, extract: Extract, user: str) -> Score:
             memory = memory_of(user) if user else None

@@ -12,12 +12,12 @@ import msgspec
 import numpy as np
 import zstandard
 
-from bayesd.chunks import BATCH_SIZE, chunked
+from bayesd.chunks import BUNDLE_SIZE, chunked
 from bayesd.config import Config
-from bayesd.engine.derived import batch_of
+from bayesd.engine.derived import bundle_of
 from bayesd.engine.order import learning_order
 from bayesd.errors import StoreError, TemporaryError
-from bayesd.model.features import Batch, Features
+from bayesd.model.features import Bundle, Features
 from bayesd.model.model import Model
 from bayesd.store.checkpoints import Checkpoint, Header, as_bytes
 from bayesd.store.commit import CHANGES_KEPT
@@ -40,15 +40,15 @@ _Start = tuple[Model, Header, list[bytes], Checkpoint | None]
 """A model, what it has had, the stamps of the lessons that it has yet to learn, and where it came from."""
 
 
-def unpack_features(packed_extracts: list[bytes]) -> Batch:
+def unpack_features(packed_extracts: list[bytes]) -> Bundle:
     try:
-        return batch_of(list(map(unpack_extract, packed_extracts)))
+        return bundle_of(list(map(unpack_extract, packed_extracts)))
     except (zstandard.ZstdError, msgspec.DecodeError):
         raise StoreError("a lesson in the ledger is damaged; restore the store from a backup") from None
 
 
 def _features_on_this_core(packed_extracts: Iterable[bytes], _total: int) -> Iterable[Features]:
-    return chain.from_iterable(map(unpack_features, chunked(packed_extracts, BATCH_SIZE)))
+    return chain.from_iterable(map(unpack_features, chunked(packed_extracts, BUNDLE_SIZE)))
 
 
 class Replayer:

@@ -81,11 +81,11 @@ class Features(msgspec.Struct, frozen=True):
         """The keys of the header words and the text words, which the classic scorers use."""
         return self.keys[self.bounds[_HEADER_WORDS] : self.bounds[_HEADER_WORDS + 2]]
 
-    def alone(self) -> "Batch":
-        return Batch(self.keys, self.bounds, [self.traits], [self.fingerprint])
+    def alone(self) -> "Bundle":
+        return Bundle(self.keys, self.bounds, [self.traits], [self.fingerprint])
 
 
-class Batch(msgspec.Struct, frozen=True):
+class Bundle(msgspec.Struct, frozen=True):
     """The features of several messages, end to end."""
 
     keys: Keys
@@ -110,7 +110,7 @@ class Span(NamedTuple):
     end: int
 
 
-def featurize_all(extracts: Sequence[Extract]) -> Batch:
+def featurize_all(extracts: Sequence[Extract]) -> Bundle:
     """Of one extract or more."""
     keys, sizes = _Tokens(extracts).keys()
     edges = list(accumulate(sizes, initial=0))
@@ -122,7 +122,7 @@ def featurize_all(extracts: Sequence[Extract]) -> Batch:
     (distinct,) = is_new.nonzero()
     traits = [(extract.size, extract.link_count, extract.recipient_count) for extract in extracts]
     fingerprints = list(map(_fingerprint, extracts))
-    return Batch(keys.take(distinct[:-1]), distinct.searchsorted(starts).tolist(), traits, fingerprints)
+    return Bundle(keys.take(distinct[:-1]), distinct.searchsorted(starts).tolist(), traits, fingerprints)
 
 
 def locate(extract: Extract) -> list[Span]:

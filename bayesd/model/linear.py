@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesd.model.features import VIEWS, Batch, Features
+from bayesd.model.features import VIEWS, Bundle, Features
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
@@ -84,8 +84,8 @@ class Linear:
         slots, rows, values, sums = self._sum_views(features)
         return Reading(slots, rows, values, *_combine(sums, features.bounds))
 
-    def final_margins(self, batch: Batch) -> list[float]:
-        sums, bounds, views = self._sum_views(batch)[-1], batch.bounds, len(VIEWS)
+    def final_margins(self, bundle: Bundle) -> list[float]:
+        sums, bounds, views = self._sum_views(bundle)[-1], bundle.bounds, len(VIEWS)
         return [
             _combine(sums[first : first + views], bounds[first : first + views + 1])[3]
             for first in range(0, len(bounds) - 1, views)
@@ -123,7 +123,7 @@ class Linear:
         own, other = (_SPAM, _HAM) if sign > 0 else (_HAM, _SPAM)
         self._rows[reading.slots[(rows[:, own] <= 1) & (rows[:, other] == 0)]] = 0
 
-    def _sum_views(self, features: Features | Batch) -> tuple[NDArray[np.intp], Floats, Floats, list[list[float]]]:
+    def _sum_views(self, features: Features | Bundle) -> tuple[NDArray[np.intp], Floats, Floats, list[list[float]]]:
         """Each key's slot, row and value, and each view's sums."""
         slots, bounds = slots_of(features.keys, len(self._rows)), features.bounds
         rows = self._rows.take(slots, axis=0)

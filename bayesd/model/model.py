@@ -11,7 +11,7 @@ from bayesd.model import linear
 from bayesd.model.calibration import Calibration
 from bayesd.model.classic import Classic
 from bayesd.model.corrections import Corrections
-from bayesd.model.features import Batch, Features
+from bayesd.model.features import Bundle, Features
 from bayesd.model.table import Floats, Table
 from bayesd.model.trust import Trust
 from bayesd.verdict import OPERATOR, Label, Score
@@ -45,11 +45,11 @@ class Model:
     def score(self, features: Features) -> Score:
         return self.score_all(features.alone())[0]
 
-    def score_all(self, batch: Batch) -> list[Score]:
+    def score_all(self, bundle: Bundle) -> list[Score]:
         if self.settings.scorer != "linear":
-            return [self.classic.score(features, is_ready=not self.missing()) for features in batch]
-        known = map(self._corrections.label, batch.fingerprints)
-        return list(map(self._calibration.judge, self._linear.final_margins(batch), known))
+            return [self.classic.score(features, is_ready=not self.missing()) for features in bundle]
+        known = map(self._corrections.label, bundle.fingerprints)
+        return list(map(self._calibration.judge, self._linear.final_margins(bundle), known))
 
     def weigh(self, features: Features) -> Floats:
         """Each key's part of the linear score's log-odds. They add up to it unless a correction overrules them."""

@@ -2,6 +2,7 @@ import os
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -19,14 +20,14 @@ def cores(request, monkeypatch):
 
 
 def spread(function, count):
-    return in_parallel(lambda batch: list(map(function, batch)), range(count), weigh=lambda _: 0)
+    return in_parallel(lambda bundle: list(map(function, bundle)), range(count), weigh=lambda _: 0)
 
 
 def open_files():
     found = set()
-    for number in os.listdir("/proc/self/fd"):
+    for link in Path("/proc/self/fd").iterdir():
         with suppress(FileNotFoundError):
-            found.add((number, os.readlink(f"/proc/self/fd/{number}")))
+            found.add((link, link.readlink()))
     return found
 
 

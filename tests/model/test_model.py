@@ -110,12 +110,12 @@ def test_the_parts_add_up_to_the_score(model):
 @pytest.mark.parametrize("scorer", ["linear", "fisher"])
 @given(st.lists(mail_like_bytes() | st.sampled_from([b"", b"To: a\n", *samples("spam", 3)]), min_size=1, max_size=6))
 def test_a_message_gets_the_same_features_and_score_in_any_company(scorer, messages):
-    model, batch = taught_once(scorer), featurize_all(list(map(extract, messages)))
+    model, bundle = taught_once(scorer), featurize_all(list(map(extract, messages)))
     alone = list(map(features_of, messages))
-    assert [(each.keys.tolist(), *astuple(each)[1:]) for each in batch] == [
+    assert [(each.keys.tolist(), *astuple(each)[1:]) for each in bundle] == [
         (each.keys.tolist(), *astuple(each)[1:]) for each in alone
     ]
-    assert model.score_all(batch) == list(map(model.score, alone))
+    assert model.score_all(bundle) == list(map(model.score, alone))
 
 
 @cache

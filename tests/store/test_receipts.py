@@ -65,7 +65,7 @@ def test_a_lesson_by_receipt_is_the_same_as_by_the_whole_message(tmp_path, verdi
     assert receipts.get(scanned.id)[1] == read_sample(raw)
 
 
-def test_a_batch_of_any_size_is_kept_whole(tmp_path):
+def test_a_bundle_of_any_size_is_kept_whole(tmp_path):
     receipts = Receipts(tmp_path, Store())
     for count in (1, 7, 256, 601):
         entries = [entry() for _ in range(count)]
