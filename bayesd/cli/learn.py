@@ -9,7 +9,7 @@ from itertools import chain
 from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.teaching import teach
 from bayesd.config import Config
-from bayesd.mail.mailboxes import Item, labelled_items
+from bayesd.mail.mailboxes import Item
 from bayesd.verdict import Label
 
 
@@ -33,4 +33,6 @@ def _mailbox(path: str, config: Config) -> Iterator[tuple[Item, Label]]:
         from bayesd.protocols.imap import imap_items
 
         return imap_items(path, config.folders, config.limits.message_size)
+    from bayesd.mail.accounts import labelled_items
+
     return labelled_items(path, config.folders, config.limits.message_size)

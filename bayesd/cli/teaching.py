@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain, islice
 
@@ -14,7 +14,7 @@ from bayesd.mail.mailboxes import Item
 from bayesd.mail.reading import read_mail
 from bayesd.mail.stamp import find_id
 from bayesd.store.presence import yield_to_mail
-from bayesd.store.records import pack_extract
+from bayesd.store.records import Sample, pack_extract
 from bayesd.verdict import Label
 
 _A_COMMIT = 500
@@ -41,7 +41,7 @@ def teach(config: Config, labelled: Iterable[tuple[Item, Label | None]], address
         for (identity, packed, receipt_id), label in progress(readings, None, "reading")
     )
     with engine.replayer.exclusive() if batch else nullcontext():  # or the keeper would replay each part
-        for part in chunked(lessons, _A_COMMIT):
+        for part in chunked(_spam_stays(lessons), _A_COMMIT):
             tally.update(engine.learn(part, user, "cli", batch))
         finish_teaching(engine, bulk=bool(batch))
     tally += Counter(skipped=readings.skipped)
@@ -49,6 +49,15 @@ def teach(config: Config, labelled: Iterable[tuple[Item, Label | None]], address
     print(f"{counted(tally.total(), 'message')}{': ' if outcomes else ''}{outcomes}.")
     print(f"The store in {config.data_dir} has {head.spam:,} spam and {head.ham:,} ham.")
     return readings.exit_code
+
+
+def _spam_stays(lessons: Iterable[tuple[Sample, Label | None]]) -> Iterator[tuple[Sample, Label | None]]:
+    """A message that lies in Junk and in another folder too must not change its label twice in every run."""
+    spam = set()
+    for sample, label in lessons:
+        if label == "spam":
+            spam.add(sample.identity)
+        yield sample, "spam" if sample.identity in spam else label
 
 
 def _read(message: bytes) -> tuple[bytes, bytes, str | None]:

@@ -14,10 +14,10 @@ from functools import partial
 
 import msgspec
 
-from bayesd.config import MB, Folders
+from bayesd.config import MB
 from bayesd.errors import InputError
 from bayesd.mail import mbox
-from bayesd.verdict import Label
+from bayesd.mail.foreign import check_is_message
 
 STDIN = "-"
 _HEAD_SIZE = 64 * 1024
@@ -26,17 +26,6 @@ _NOT_MAIL = re.compile(  # what mail servers, mail clients and file managers kee
     r"\.|~\$|dovecot[.-]|courier(?:imap|pop)|(?:maildirfolder|maildirsize|subscriptions|msgFilterRules\.dat"
     r"|Thumbs\.db|desktop\.ini|__MACOSX|.*\.msf)\Z"
 )
-_DELETED = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*\Z")
-_HEADER_FIELD = re.compile(rb"[A-Za-z][\w-]{0,100}:[\s!-~]")
-_FOREIGN = {
-    rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04|(?s:.{257})ustar[ \0]": (
-        "it is compressed or an archive; unpack it first"
-    ),
-    rb"\xff\xfe|\xfe\xff|(?:[^\0]\0){4}|(?:\0[^\0]){4}": "it is UTF-16 or UTF-32 text; save it as UTF-8",
-    rb"\xd0\xcf\x11\xe0|!BDN": "it is an Outlook or Office file; export the mail as .eml or mbox",
-    rb"%PDF-|[^\0]{0,512}\0": "it is a binary file",
-    rb"[^\r\n]*+\r[^\n]++\Z": "its lines end in CR alone; save it with LF or CRLF line ends",
-}
 
 
 class Item(msgspec.Struct, frozen=True, array_like=True):
@@ -58,7 +47,7 @@ class Item(msgspec.Struct, frozen=True, array_like=True):
         message = self._read_file() if self.path else self.data
         if len(message) > self.max_size:
             raise InputError(too_large(self.max_size))
-        _check_is_message(message)
+        check_is_message(message)
         return message
 
     def _read_file(self) -> bytes:
@@ -74,7 +63,7 @@ class Item(msgspec.Struct, frozen=True, array_like=True):
             finally:
                 os.close(file)
         except OSError as error:
-            raise InputError(_unreadable(error)) from None
+            raise InputError(unreadable(error)) from None
 
 
 def too_large(max_size: int) -> str:
@@ -85,63 +74,31 @@ def items(path: str, max_size: int) -> Iterator[Item]:
     """The messages in a file, an mbox, a Maildir, a folder and its subfolders, or standard input, in a stable order."""
     if path == STDIN:
         return _in_file(0, STDIN, "", max_size)
-    mode = _mode(path)
+    mode = mode_of(path)
     if stat.S_ISDIR(mode):
         return _in_folder(path, max_size, frozenset())
     return _in_path(path, max_size, is_pipe=not stat.S_ISREG(mode))
 
 
-def labelled_items(path: str, settings: Folders, max_size: int) -> Iterator[tuple[Item, Label]]:
-    """The messages of a user's whole Maildir tree, labelled by the folders that they lie in."""
-    from bayesd.mail.folders import judge_folder
-
-    maildirs = list(_maildirs(path, "")) if stat.S_ISDIR(_mode(path)) else []
-    # Under a home or a whole domain's folder, Junk would not be at the top, and no spam would be found.
-    if not any(name.upper() in ("", "/INBOX", "/.INBOX") for name, _ in maildirs):
-        hint = f"; name a folder such as {min(place for _, place in maildirs)}" if maildirs else ""
-        raise InputError(f"{path} is not one account's Maildir, since it has no cur folder{hint}")
-    labelled = [(label, place) for name, place in maildirs if (label := judge_folder(name, settings))]
-    return (
-        (item, label)
-        for label, place in sorted(labelled)  # spam comes last, and so wins if a message lies in two folders
-        for item in _in_maildir(place, max_size)
-        if not _DELETED.search(item.path)
-    )
-
-
-def _maildirs(path: str, name: str) -> Iterator[tuple[str, str]]:
-    """The name and place of each Maildir in a tree, whether it is laid out as .A.B (Maildir++) or as A/B."""
-    try:
-        with os.scandir(path) as entries:
-            folders = [entry for entry in entries if entry.is_dir(follow_symlinks=False)]
-    except OSError as error:
-        raise InputError(f"{path}: {_unreadable(error)}") from None
-    if _is_maildir(path):
-        yield name, path
-    for folder in folders:
-        if folder.name not in ("cur", "new", "tmp"):
-            yield from _maildirs(folder.path, f"{name}/{folder.name}")
-
-
-def _mode(path: str) -> int:
+def mode_of(path: str) -> int:
     try:
         return os.stat(path).st_mode
     except OSError as error:
-        raise InputError(f"{path}: {_unreadable(error)}") from None
+        raise InputError(f"{path}: {unreadable(error)}") from None
 
 
-def _is_maildir(path: str) -> bool:
+def is_maildir(path: str) -> bool:
     """Archives and version control drop a Maildir's empty folders, so not all three need be there."""
     cur, new, tmp = (os.path.isdir(os.path.join(path, name)) for name in ("cur", "new", "tmp"))
     return cur or (new and tmp)
 
 
-def _in_maildir(path: str, max_size: int) -> Iterator[Item]:
+def in_maildir(path: str, max_size: int) -> Iterator[Item]:
     for folder in (os.path.join(path, "cur"), os.path.join(path, "new")):
         try:
             names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
         except OSError as error:
-            yield Item(folder, max_size, fault=_unreadable(error))
+            yield Item(folder, max_size, fault=unreadable(error))
             continue
         for name in names:
             if not name.startswith("."):
@@ -149,8 +106,8 @@ def _in_maildir(path: str, max_size: int) -> Iterator[Item]:
 
 
 def _in_folder(path: str, max_size: int, parents: frozenset[str]) -> Iterator[Item]:
-    if _is_maildir(path):
-        yield from _in_maildir(path, max_size)
+    if is_maildir(path):
+        yield from in_maildir(path, max_size)
         return
     if (real_path := os.path.realpath(path)) in parents:  # a link that leads back up
         return
@@ -158,7 +115,7 @@ def _in_folder(path: str, max_size: int, parents: frozenset[str]) -> Iterator[It
         with os.scandir(path) as listing:
             entries = sorted((entry.path, entry.is_file()) for entry in listing if not _NOT_MAIL.match(entry.name))
     except OSError as error:
-        yield Item(path, max_size, fault=_unreadable(error))
+        yield Item(path, max_size, fault=unreadable(error))
         return
     for place, is_file in entries:
         if is_file:
@@ -173,7 +130,7 @@ def _in_path(path: str, max_size: int, is_pipe: bool = False) -> Iterator[Item]:
     try:
         file = os.open(path, os.O_RDONLY)
     except OSError as error:
-        yield Item(path, max_size, fault=_unreadable(error))
+        yield Item(path, max_size, fault=unreadable(error))
         return
     try:
         yield from _in_file(file, path, "" if is_pipe else path, max_size)
@@ -194,7 +151,7 @@ def _in_file(file: int, source: str, path: str, max_size: int) -> Iterator[Item]
         else:
             yield from _in_mbox(file, head, start, source, path, max_size)
     except OSError as error:
-        yield Item(source, max_size, fault=_unreadable(error))
+        yield Item(source, max_size, fault=unreadable(error))
 
 
 def _in_mbox(file: int, head: bytes, start: int, source: str, path: str, max_size: int) -> Iterator[Item]:
@@ -222,15 +179,5 @@ def _read_fully(file: int, size: int) -> bytes:
     return b"".join(chunks)
 
 
-def _unreadable(error: OSError) -> str:
+def unreadable(error: OSError) -> str:
     return f"cannot read it: {error.strerror}"
-
-
-def _check_is_message(data: bytes) -> None:
-    if _HEADER_FIELD.match(data) and b"\n" in data:
-        return
-    if not data.removeprefix(b"\xef\xbb\xbf").strip():
-        raise InputError("the message is empty")
-    for signature, cause in _FOREIGN.items():
-        if re.match(signature, data):
-            raise InputError(f"not a message: {cause}")

@@ -132,7 +132,7 @@ def _read_account(
 
 
 def _labelled_folders(server: imaplib.IMAP4, settings: Folders) -> list[tuple[Label, str]]:
-    """Spam comes last, and so wins if a message lies in two folders."""
+    """Spam comes first."""
     folders = {}
     for head, literal in _responses(server.list()):
         if found := _LISTED.match(head.decode(errors="replace")):
@@ -141,11 +141,12 @@ def _labelled_folders(server: imaplib.IMAP4, settings: Folders) -> list[tuple[La
     # A folder that the server marks as Junk or Trash takes its subfolders with it.
     junk, trash = ([name for name in folders if flag in folders[name]] for flag in ("\\junk", "\\trash"))
     settings = Folders((*settings.junk, *junk), (*settings.trash, *trash))
-    return sorted(
+    labelled = [
         (label, name)
         for name, flags in folders.items()
         if {"\\noselect", "\\nonexistent"}.isdisjoint(flags) and (label := judge_folder(name, settings, flags))
-    )
+    ]
+    return sorted(labelled, reverse=True)
 
 
 def _in_folder(server: imaplib.IMAP4, folder: str, max_size: int) -> Iterator[Item]:

@@ -6,7 +6,7 @@ import pytest
 
 from bayesd.cli.main import COMMANDS
 from tests.support.daemon import run_bayesd
-from tests.support.mail import message, samples
+from tests.support.mail import message, samples, write
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
 
@@ -38,6 +38,18 @@ def test_learn_names_its_store_and_counts_each_outcome(site):
     assert site.counts() == (2, 1)
     assert b"3 forgotten" in site.run("forget", site.folder / "spam0").stdout
     assert site.counts() == (0, 0)
+
+
+def test_a_message_in_junk_and_in_the_inbox_is_spam_and_is_taught_once(site):
+    write(
+        site.folder / "Maildir", {"cur/1": message("both"), "cur/2": message("wanted"), ".Junk/cur/1": message("both")}
+    )
+    for _ in range(2):
+        site.run("learn", "mailbox", site.folder / "Maildir")
+        assert [(each["subject"], each["label"]) for each in site.json("history")] == [
+            ("wanted", "ham"),
+            ("both", "spam"),
+        ]
 
 
 def test_many_messages_are_learned_and_scored_in_order(site):

@@ -7,19 +7,14 @@ import tracemalloc
 
 import pytest
 
-from bayesd.config import MB, Folders
+from bayesd.config import MB
 from bayesd.errors import InputError
-from bayesd.mail.mailboxes import items, labelled_items
+from bayesd.mail.mailboxes import items
+from tests.support.mail import write
 
 SEPARATOR = b"From office@example.org Mon Jan  5 10:00:00 2026\n"
 ONE, TWO = b"Subject: one\n\nFirst.\n", b"Subject: two\n\nSecond.\n"
 MBOX = SEPARATOR + ONE + b"\n" + SEPARATOR + TWO + b"\n"
-
-
-def write(folder, files):
-    for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
 
 
 def read(path, max_size=MB):
@@ -148,30 +143,3 @@ def test_memory_does_not_follow_the_size_of_an_mbox(tmp_path):
     tracemalloc.stop()
     assert count == 2000
     assert peak < 8 * MB
-
-
-@pytest.mark.parametrize("layout", [lambda name: "." + name, lambda name: name.replace(".", "/")], ids=["++", "nested"])
-def test_a_tree_is_labelled_by_its_folders(tmp_path, layout):
-    folders = {
-        **dict.fromkeys(["Archive.2026", "Sent", "Projects"], "ham"),
-        **dict.fromkeys(["Junk", "Junk.Old", "INBOX.Spam", "Unerw&APw-nscht"], "spam"),
-        **dict.fromkeys(["Trash", "Trash.Projects", "Drafts"]),
-    }
-    write(tmp_path, {f"{layout(name)}/cur/1:2,S": name.encode() for name in folders})
-    write(tmp_path, {"new/1.T": b"Inbox", "cur/2:2,ST": b"Flagged as deleted"})
-    found = [(item.read().decode(), label) for item, label in labelled_items(str(tmp_path), Folders(), MB)]
-    assert dict(found) == {"Inbox": "ham"} | {name: label for name, label in folders.items() if label}
-    assert found[-1][1] == "spam"
-
-
-@pytest.mark.parametrize("file", ["mail.eml", "Maildir/.Junk/cur/1", "example.com/inbox/Junk/cur/1"])
-def test_a_tree_must_be_one_account(tmp_path, file):
-    write(tmp_path, {file: ONE})
-    with pytest.raises(InputError, match=r"is not .* Maildir"):
-        labelled_items(str(tmp_path), Folders(), MB)
-
-
-def test_a_tree_may_keep_its_inbox_in_a_folder(tmp_path):
-    write(tmp_path, {"INBOX/cur/1": ONE, "Junk/cur/1": TWO})
-    found = [(item.read(), label) for item, label in labelled_items(str(tmp_path), Folders(), MB)]
-    assert found == [(ONE, "ham"), (TWO, "spam")]

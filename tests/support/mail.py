@@ -33,3 +33,9 @@ def train(data, count=150):
     engine.learn(labelled, OPERATOR, "cli", batch=1)
     engine.replayer.settle()
     engine.close()
+
+
+def write(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)

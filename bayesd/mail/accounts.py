@@ -1,0 +1,65 @@
+"""The messages of one account's whole Maildir tree, labelled by the folders that they lie in."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from bayesd.config import Folders
+from bayesd.errors import InputError
+from bayesd.mail.folders import judge_folder
+from bayesd.mail.mailboxes import Item, in_maildir, is_maildir, mode_of, unreadable
+from bayesd.verdict import Label
+
+_DELETED = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*\Z")
+
+
+def labelled_items(path: str, settings: Folders, max_size: int) -> Iterator[tuple[Item, Label]]:
+    """Spam comes first."""
+    root = Path(path).resolve() if stat.S_ISDIR(mode_of(path)) else None
+    maildirs = list(_maildirs(path, "", root)) if root else []
+    # Under a home or a whole domain's folder, Junk would not be at the top, and no spam would be found.
+    if not any(name.upper() in ("", "/INBOX", "/.INBOX") for name, _ in maildirs):
+        hint = f"; name a folder such as {min(place for _, place in maildirs)}" if maildirs else ""
+        raise InputError(f"{path} is not one account's Maildir, since it has no cur folder{hint}")
+    labelled = [(judge_folder(name, settings), place) for name, place in maildirs]
+    # An account may be called spam or notes, but then its own Junk, Trash or Drafts shows what it is.
+    top = Path(path).absolute()
+    if _is_unwanted(top, settings) and (is_maildir(str(top.parent)) or all(label == "ham" for label, _ in labelled)):
+        raise InputError(
+            f"{path} seems to be a folder such as Junk or Trash, yet its mail would be learned as ham; "
+            "name the account's whole Maildir, or give the label with `learn spam` or `learn ham`"
+        )
+    return (
+        (item, label)
+        for label, place in sorted(((label, place) for label, place in labelled if label), reverse=True)
+        for item in in_maildir(place, max_size)
+        if not _DELETED.search(item.path)
+    )
+
+
+def _maildirs(path: str, name: str, root: Path | None) -> Iterator[tuple[str, str]]:
+    """The name and place of each Maildir in a tree, whether it is laid out as .A.B (Maildir++) or as A/B.
+
+    A link is followed to a Maildir outside `root`, and from there no further. One within is a folder's second name.
+    """
+    try:
+        with os.scandir(path) as entries:
+            folders = [entry for entry in entries if entry.name not in ("cur", "new", "tmp") and entry.is_dir()]
+    except OSError as error:
+        raise InputError(f"{path}: {unreadable(error)}") from None
+    if is_maildir(path):
+        yield name, path
+    for folder in folders:
+        if not folder.is_symlink():
+            yield from _maildirs(folder.path, f"{name}/{folder.name}", root)
+        elif root and is_maildir(folder.path) and not Path(folder).resolve().is_relative_to(root):
+            yield from _maildirs(folder.path, f"{name}/{folder.name}", None)
+
+
+def _is_unwanted(maildir: Path, settings: Folders) -> bool:
+    """Whether its own name, or that of a Maildir which it lies in, says that its mail is not ham."""
+    return judge_folder(maildir.name, settings) != "ham" or (
+        maildir != maildir.parent and is_maildir(str(maildir.parent)) and _is_unwanted(maildir.parent, settings)
+    )
