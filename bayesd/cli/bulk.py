@@ -73,7 +73,7 @@ def _fork(work: Iterator[_Done[R]], tickets: int) -> tuple[BinaryIO, int]:
     if (pid := os.fork()) == 0:
         _work(work, tickets, writing)
     os.close(writing)
-    return os.fdopen(reading, "rb", buffering=2), pid  # a buffer would hide a whole result from `select`
+    return os.fdopen(reading, "rb", buffering=2), pid  # a buffer would hide a whole result from `poll`
 
 
 def _work(work: Iterator[_Done[R]], tickets: int, pipe: int) -> NoReturn:
@@ -124,14 +124,22 @@ def _collect(own_work: Iterator[_Done[R]], children: dict[BinaryIO, int], turns:
 def _arrivals(own_work: Iterator[_Done[R]], pipes: list[BinaryIO]) -> Iterator[_Done[R]]:
     """Turns as they are done. To ask for more than there are means that one was lost."""
     while pipes:
-        ready = select.select(pipes, [], [], 0)[0]
+        ready = _readable(pipes, wait=False)
         if not ready and (done := next(own_work, None)):
             yield done
             continue
-        for pipe in ready or select.select(pipes, [], [])[0]:
+        for pipe in ready or _readable(pipes, wait=True):
             try:
                 yield pickle.load(pipe)
             except (EOFError, pickle.UnpicklingError):
                 pipes.remove(pipe)
     yield from own_work
     raise TemporaryError("a process that was reading messages died; run the command again")
+
+
+def _readable(pipes: list[BinaryIO], *, wait: bool) -> list[BinaryIO]:
+    poll = select.poll()  # select(2) takes no descriptor from 1,024 on
+    for pipe in pipes:
+        poll.register(pipe, select.POLLIN)
+    ready = dict(poll.poll(None if wait else 0))
+    return [pipe for pipe in pipes if pipe.fileno() in ready]

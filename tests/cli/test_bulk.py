@@ -1,7 +1,7 @@
 import os
 import signal
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -36,6 +36,13 @@ def test_results_come_in_order_and_leave_nothing_open(count):
     before = open_files()
     assert list(spread(lambda number: b"%5000d" % number, count)) == [b"%5000d" % number for number in range(count)]
     assert open_files() <= before  # not a count: what other tests left may be closed meanwhile
+
+
+def test_a_thousand_open_files_do_no_harm():
+    with ExitStack() as stack:
+        for _ in range(1030):
+            stack.enter_context(Path(os.devnull).open())
+        assert list(spread(str, 1000)) == list(map(str, range(1000)))
 
 
 def test_children_work_on_while_the_parent_is_busy(tmp_path):
