@@ -30,7 +30,7 @@ class UserNames:
     def recipient(self, address: str) -> str:
         """As `name`, but mail is scanned whatever its address."""
         try:
-            return self._known(address)
+            return (self._known if len(address) <= _LONGEST else self.name)(address)  # the cache keeps it whole
         except InputError:
             return _NOBODY
 

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 
 from bayesd.config import Users
@@ -30,6 +32,16 @@ def test_no_text_stands_for_the_operator(address):
     with pytest.raises(InputError):
         users.name(address)
     assert users.recipient(address) != OPERATOR == users.name(None)
+
+
+def test_long_addresses_are_not_kept():
+    users = UserNames(Users())
+    tracemalloc.start()
+    names = {users.recipient(f"desk+{number:8000}@example.com") for number in range(500)}
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert names == {"desk@example.com"}
+    assert kept < 1_000_000
 
 
 @pytest.mark.parametrize("text", [ALIASES, "\ufeff" + ALIASES.replace("\n", "\r\n")])
