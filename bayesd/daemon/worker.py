@@ -36,7 +36,7 @@ _TRIM_SECONDS = 5
 
 
 def work(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
-    sys.setswitchinterval(0.0005)  # a thread that reads a large report must soon let the loop go on
+    sys.setswitchinterval(0.0005)  # a thread that reads a large message must soon let the loop go on
     uvloop.run(_serve(config, sockets, ready))
 
 

@@ -47,7 +47,7 @@ class FeedbackSession(MailSession):
     async def take(self, sender: Command, message: bytes, may_have_dots: bool) -> list[Reply]:
         """A fault midway defers the whole report. That is safe, since a repeated lesson changes nothing."""
         try:
-            reported = await self.service.read(unwrap, message)
+            reported = await self.service.reader.read(unwrap, message)
         except InputError as error:
             return [compose(550, [f"5.6.0 {error}"])]
         if not reported:

@@ -38,7 +38,7 @@ class Outgoing:
     async def _teach(self, mail: Mail) -> None:
         try:
             with contextlib.suppress(InputError, TemporaryError):  # the service has logged and counted it
-                if not await self._service.read(lambda _: _is_passed_on(mail), mail.message):
+                if not await self._service.reader.read(lambda _: _is_passed_on(mail), mail.message):
                     await self._service.teach("ham", mail.login, "milter", mail.message)
         finally:
             self._service.capacity.release(len(mail.message))

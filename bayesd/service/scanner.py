@@ -1,12 +1,8 @@
-"""Scoring messages as they arrive, in runs.
-
-Large ones are read on the event loop too. The work on one is bounded, and most of it holds Python's lock, so a thread
-would hardly shorten the wait of the others; it would make a message of 1 MB a third dearer.
-"""
+"""Scoring messages as they arrive, in runs."""
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import msgspec
@@ -16,10 +12,11 @@ from bayesd.engine.engine import Engine
 from bayesd.engine.samples import Scanned
 from bayesd.errors import TemporaryError
 from bayesd.log import log_line
-from bayesd.mail.extract import extract
+from bayesd.mail.extract import Extract, extract
 from bayesd.mail.reading import read_mail
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import Journal
+from bayesd.service.reader import InputReader
 from bayesd.service.runs import Runs
 from bayesd.store.receipts import new_id
 from bayesd.verdict import OPERATOR, UNSCORED, Score
@@ -49,14 +46,14 @@ class Scan(msgspec.Struct):
 
 class _Arrival(msgspec.Struct):
     started: float
-    message: bytes
+    size: int
     recipients: Sequence[str]
     protocol: str
 
 
 class Scanner:
-    def __init__(self, engine: Engine, capacity: Capacity, journal: Journal) -> None:
-        self._engine, self._journal = engine, journal
+    def __init__(self, engine: Engine, capacity: Capacity, reader: InputReader, journal: Journal) -> None:
+        self._engine, self._reader, self._journal = engine, reader, journal
         self._scans, self._scores = Runs(capacity, self._scan_all), Runs(capacity, self._score_all)
 
     async def scan(self, message: bytes, recipients: Sequence[str], protocol: str) -> Scan:
@@ -64,9 +61,9 @@ class Scanner:
 
         A fault gives the verdict `unscored`, or TemporaryError if the operator chose to defer.
         """
-        arrival = _Arrival(time.perf_counter(), message, recipients, protocol)
+        arrival = _Arrival(time.perf_counter(), len(message), recipients, protocol)
         try:
-            return await self._scans.call(arrival)
+            return await self._scans.call((await self._reader.prepare(read_mail, message), arrival))
         except Exception:
             receipt_id = new_id(time.time_ns(), self._engine.ledger.node)
             log.exception("id=%s could not be scored", receipt_id)
@@ -78,15 +75,15 @@ class Scanner:
 
     async def score(self, message: bytes, user: str) -> Score:
         """Leaves no trace. `user` is a name as the engine gives it."""
-        return await self._scores.call((message, user))
+        return await self._scores.call((await self._reader.prepare(extract, message), user))
 
-    def _score_all(self, asked: list[tuple[bytes, str]]) -> list[Score]:
-        scores = self._engine.score_all([extract(message) for message, _ in asked], [[user] for _, user in asked])
+    def _score_all(self, asked: list[tuple[Callable[[], Extract], str]]) -> list[Score]:
+        scores = self._engine.score_all([read() for read, _ in asked], [[user] for _, user in asked])
         return [score for (score,) in scores]
 
-    def _scan_all(self, arrivals: list[_Arrival]) -> list[Scan]:
+    def _scan_all(self, jobs: list[tuple[Callable[[], tuple[Extract, bytes]], _Arrival]]) -> list[Scan]:
         engine, scans = self._engine, []
-        readings = [read_mail(arrival.message) for arrival in arrivals]
+        readings, arrivals = [read() for read, _ in jobs], [arrival for _, arrival in jobs]
         users = [list(map(engine.users.recipient, arrival.recipients)) for arrival in arrivals]
         scores = engine.score_all([reading for reading, _ in readings], [each or [OPERATOR] for each in users])
         for arrival, (reading, identity), its_users, its_scores in zip(arrivals, readings, users, scores, strict=True):
@@ -101,4 +98,4 @@ def _finish(arrival: _Arrival, receipt_id: str, scores: list[Score]) -> Scan:
     score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
     _messages(score.verdict, arrival.protocol).inc()
     metrics.SCAN_SECONDS.note(time.perf_counter() - arrival.started)
-    return Scan(receipt_id, arrival.protocol, len(arrival.message), arrival.recipients, scores, score)
+    return Scan(receipt_id, arrival.protocol, arrival.size, arrival.recipients, scores, score)

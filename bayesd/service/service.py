@@ -4,8 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -17,7 +16,7 @@ from bayesd.log import log_line
 from bayesd.mail.stamp import find_id
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import FLUSH_SECONDS, Journal
-from bayesd.service.runs import Runs
+from bayesd.service.reader import InputReader
 from bayesd.service.scanner import Scanner
 from bayesd.store.receipts import Receipt, may_be_unwritten, parse_id
 from bayesd.store.records import Outcome, Route, Sample, unpack_extract
@@ -25,8 +24,6 @@ from bayesd.verdict import Label, Score
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-
-_LARGE = 256 * 1024  # from this size on, a report or a request is read in a thread
 
 FetchReceipt = Callable[[str], Awaitable[tuple[Receipt, Sample] | None]]
 
@@ -45,9 +42,8 @@ class Service:
         self.capacity = Capacity(engine.config)
         self._fetch_receipt = fetch_receipt
         self._journal = Journal(engine.receipts)
-        self.scanner = Scanner(engine, self.capacity, self._journal)
-        self._reads = Runs[Callable[[], Any], Any](self.capacity, lambda reads: [read() for read in reads])
-        self._reader = ThreadPoolExecutor(1, "reader")
+        self.reader = InputReader(self.capacity)
+        self.scanner = Scanner(engine, self.capacity, self.reader, self._journal)
         self._writer = ThreadPoolExecutor(1, "ledger")
 
     def rejects(self, score: Score) -> bool:
@@ -55,13 +51,6 @@ class Service:
         if threshold is None or self.config.headers.shadow:
             return False
         return score.verdict == "spam" and score.probability > threshold
-
-    async def read(self, reader: Callable[[bytes], T], data: bytes) -> T:
-        """Apply a function that reads a report or a request and changes nothing, without holding up mail."""
-        if len(data) >= _LARGE:
-            return await asyncio.get_running_loop().run_in_executor(self._reader, reader, data)
-        result: T = await self._reads.call(partial(reader, data))
-        return result
 
     async def write(self, change: Callable[[], T]) -> T:
         """Make a change to the store, without holding up mail while the disk syncs."""
@@ -127,7 +116,7 @@ class Service:
         if not message:
             # One text for all three causes, so that a stranger cannot learn which ids exist.
             raise InputError("no message to you is known by that id; it may have expired, so send the whole message")
-        return await self.read(read_sample, message)
+        return await self.reader.read(read_sample, message)
 
     def _count_lesson(self, label: Label, called_spam: bool, route: Route) -> None:
         self._journal.count(f"lesson:{label}")

@@ -35,7 +35,7 @@ async def from_request(request: web.Request, shape: type[P], service: Service) -
     fields = _query(request)
     body = await HttpConnection.of(request).read_body(request)
     if kind.startswith("application/json"):
-        return await service.read(partial(_with_json, fields, shape), body)
+        return await service.reader.read(partial(_with_json, fields, shape), body)
     if body.startswith(b"{"):
         raise InputError("the body looks like JSON: send it with Content-Type: application/json")
     if body:
