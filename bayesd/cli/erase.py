@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections import Counter
 
 from bayesd.cli.output import confirm, counted
 from bayesd.cli.store import finish_teaching, open_engine
@@ -19,10 +20,12 @@ def run(args: argparse.Namespace, config: Config) -> int:
     engine = open_engine(config)
     user = engine.users.name(args.user)
     yield_to_mail(config.data_dir)
-    print(f"{user} has given {counted(sum(1 for _ in history(engine, Selection(user))), 'lesson')}.")
+    given = Counter(lesson.user for lesson in history(engine, Selection(user)))
+    names = {user, *given, *(name for name in engine.receipts.users() if engine.users.is_of(user, name))}
+    print(f"{user} has given {counted(given.total(), 'lesson')}.")
     if confirm("Erase them, and that user's receipts?", args.yes):
         with engine.replayer.exclusive():
-            lessons, receipts = engine.ledger.erase(user), engine.receipts.erase(user)
+            lessons, receipts = sum(map(engine.ledger.erase, names)), sum(map(engine.receipts.erase, names))
             finish_teaching(engine, bulk=True)
         print(f"Erased {counted(lessons, 'lesson')} and {counted(receipts, 'receipt')} from {config.data_dir}.")
     return os.EX_OK

@@ -88,8 +88,9 @@ def _scores_agree(address: Address, token: str, engine: Engine) -> bool:
 
 def _check_user_names(engine: Engine) -> Iterator[Finding]:
     """A user's lessons only act at once on mail that is scanned under the same name."""
-    lessons = Counter(lesson.user for lesson in history(engine, Selection(), _RECENT) if lesson.user)
-    recipients = engine.receipts.users() if lessons and engine.receipts.path.exists() else set()
+    name = engine.users.recipient  # a rule that has been added since settles the matter
+    lessons = Counter(name(lesson.user) for lesson in history(engine, Selection(), _RECENT) if lesson.user)
+    recipients = set(map(name, engine.receipts.users())) if lessons and engine.receipts.path.exists() else set()
     if not recipients:
         return
     by_local_part = {recipient.partition("@")[0]: recipient for recipient in sorted(recipients)}

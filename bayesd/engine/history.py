@@ -6,6 +6,7 @@ from itertools import islice
 import msgspec
 
 from bayesd.engine.engine import Engine
+from bayesd.engine.users import UserNames
 from bayesd.store.records import Lesson, Route
 
 
@@ -18,9 +19,9 @@ class Selection(msgspec.Struct, frozen=True):
     until: float | None = None
     stamps: frozenset[bytes] | None = None
 
-    def matches(self, lesson: Lesson) -> bool:
+    def matches(self, lesson: Lesson, users: UserNames) -> bool:
         return (
-            self.user in (None, lesson.user)
+            (self.user is None or users.is_of(self.user, lesson.user))
             and self.route in (None, lesson.route)
             and (self.since is None or lesson.time >= self.since)
             and (self.until is None or lesson.time < self.until)
@@ -39,4 +40,4 @@ def history(
                 stamp for stamp in sorted(selection.stamps, reverse=True) if stamp and (not before or stamp < before)
             )
             lessons = filter(None, map(snapshot.lesson, stamps))
-        yield from islice(filter(selection.matches, lessons), limit)
+        yield from islice((lesson for lesson in lessons if selection.matches(lesson, engine.users)), limit)

@@ -34,6 +34,10 @@ class UserNames:
         except InputError:
             return _NOBODY
 
+    def is_of(self, user: str, stored: str) -> bool:
+        """Whether a stored name is this user's. It may date from before an alias or the default domain was set."""
+        return stored == user or (stored != OPERATOR and self.recipient(stored) == user)
+
     def _plain(self, address: str) -> str:
         address = address.strip().removeprefix("<").removesuffix(">").lower()
         local, at, domain = address.rpartition("@")

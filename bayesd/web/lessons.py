@@ -55,7 +55,7 @@ class LessonHistory:
         deadline = time.monotonic() + SECONDS_A_CALL
         items = []
         for lesson in history(self._engine, Selection(), before=before):
-            if selection.matches(lesson):
+            if selection.matches(lesson, self._engine.users):
                 items.append(describe_lesson(lesson) | self._heading(lesson))
             if len(items) == PAGE_SIZE or time.monotonic() > deadline:
                 return {"items": items, "next": lesson.stamp.hex()}

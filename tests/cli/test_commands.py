@@ -107,3 +107,16 @@ def test_erase_removes_lessons_and_receipts(trained):
     assert trained.scores("--user", "desk@example.com") == before
     assert b"private matter" not in trained.run("export").stdout
     assert not any(b"private matter" in file.read_bytes() for file in trained.data.glob("receipts*"))
+
+
+@pytest.mark.parametrize("old", ["desk", "old@example.com"])
+def test_a_user_is_found_under_a_name_that_an_earlier_rule_gave(trained, old):
+    for name in (old, "desk@example.com", "office@example.com"):
+        trained.run("filter", "--user", name, stdin=message(name))
+        trained.run("learn", "spam", "-", "--user", name, stdin=message(name))
+    rule = f'[users]\ndefault_domain = "example.com"\nalias_file = "{trained.folder}/aliases"'
+    write(trained.folder, {"aliases": b"old desk", "bayesd.toml": rule.encode()})
+    flags = "--user", old, "--config", trained.folder / "bayesd.toml"
+    assert [each["user"] for each in trained.json("history", *flags)] == ["desk@example.com", old]
+    assert b"Erased 2 lessons and 2 receipts" in trained.run("erase", *flags, "--yes").stdout
+    assert {each["user"] for each in trained.json("history")} == {None, "office@example.com"}
