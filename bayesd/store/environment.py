@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import lmdb
 
 from bayesd.errors import StoreError
-from bayesd.store.files import create_private
+from bayesd.store.files import alone_in, create_private, replacing
 from bayesd.store.records import NODE_SIZE
 
 FORMAT = 1
@@ -39,15 +39,14 @@ def open_environment(
     """The environment, its tables and this node's id. `read_only` does without locks, so nobody may be writing."""
     path = folder / LEDGER_FILE
     try:
-        if create:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not path.exists():
-                remove_checkpoints(folder)
-            create_private(path)
-        elif not path.exists():
-            raise StoreError(
-                f"there is no store in {folder}; `bayesd learn` or `bayesd serve` makes one, or use --data"
-            )
+        if not path.exists():
+            if not create:
+                raise StoreError(
+                    f"there is no store in {folder}; `bayesd learn` or `bayesd serve` makes one, or use --data"
+                )
+            _create(path)
+        if not path.stat().st_size:  # LMDB would begin it afresh
+            raise _empty(path)
         if not read_only:
             _allocate_lock_file(folder / f"{LEDGER_FILE}-lock")
         environment = lmdb.Environment(
@@ -61,7 +60,7 @@ def open_environment(
             max_dbs=len(Tables._fields),
         )
         try:
-            return environment, *_open_tables(environment, path, create)
+            return environment, *_open_tables(environment, path)
         except BaseException:
             environment.close()
             raise
@@ -73,6 +72,27 @@ def remove_checkpoints(folder: Path) -> None:
     """Before another ledger comes: their positions would be taken for positions in it."""
     for checkpoint in folder.glob("checkpoint*.mdb"):
         checkpoint.unlink(missing_ok=True)
+
+
+def _create(path: Path) -> None:
+    """The file appears whole, so an empty one is always a loss, and never a store that somebody is making."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with alone_in(path.parent):
+        if path.exists():
+            return
+        remove_checkpoints(path.parent)
+        with (
+            replacing(path) as draft,
+            lmdb.Environment(str(draft), subdir=False, lock=False, sync=False, max_dbs=len(Tables._fields)) as new,
+            new.begin(write=True) as txn,
+        ):
+            meta, *_ = (new.open_db(name.encode(), txn) for name in Tables._fields)
+            txn.put(b"format", b"%d" % FORMAT, db=meta)
+            txn.put(b"node", os.urandom(NODE_SIZE), db=meta)
+
+
+def _empty(path: Path) -> StoreError:
+    return StoreError(f"{path} is empty; restore it from a backup, or delete it to begin a new store")
 
 
 def _map_size() -> int:
@@ -88,14 +108,11 @@ def _allocate_lock_file(path: Path) -> None:
             os.posix_fallocate(file.fileno(), 0, _LOCK_FILE_SIZE)
 
 
-def _open_tables(environment: lmdb.Environment, path: Path, create: bool) -> tuple[Tables, bytes]:
+def _open_tables(environment: lmdb.Environment, path: Path) -> tuple[Tables, bytes]:
     if _is_cut_short(environment, path):
         raise StoreError(f"{path} is cut short; restore it from a backup")
-    if create and not environment.stat()["entries"]:
-        with environment.begin(write=True) as txn:
-            meta, *_ = (environment.open_db(name.encode(), txn) for name in Tables._fields)
-            txn.put(b"format", b"%d" % FORMAT, db=meta, overwrite=False)
-            txn.put(b"node", os.urandom(NODE_SIZE), db=meta, overwrite=False)
+    if not environment.stat()["entries"]:
+        raise _empty(path)
     with environment.begin(environment.open_db(b"meta", create=False)) as txn:
         found, node = int(txn.get(b"format") or 0), bytes(txn.get(b"node") or b"")
     if found > FORMAT:

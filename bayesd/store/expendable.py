@@ -1,8 +1,6 @@
 """An SQLite file that many threads and processes share, and that is begun afresh if it is found damaged."""
 
-import fcntl
 import logging
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -10,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bayesd.errors import TemporaryError
-from bayesd.store.files import create_private
+from bayesd.store.files import alone_in, create_private
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +42,7 @@ class ExpendableDatabase:
         own = self._open
         if own.db and own.inode == self._inode():
             return own.db
-        with self._alone():
+        with alone_in(self.path.parent):  # the database is three files, which another may be moving
             if own.db:
                 own.db.close()
             create_private(self.path)
@@ -59,7 +57,7 @@ class ExpendableDatabase:
         return db
 
     def _set_aside(self) -> None:
-        with self._alone():
+        with alone_in(self.path.parent):
             if self._open.inode == self._inode():  # or another has done it
                 for suffix in ("-wal", "-shm"):
                     Path(f"{self.path}{suffix}").unlink(missing_ok=True)
@@ -71,13 +69,3 @@ class ExpendableDatabase:
             return self.path.stat().st_ino
         except FileNotFoundError:
             return None
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """The database is three files, which nobody may open while another is moving them."""
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(folder)

@@ -62,6 +62,17 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """Keep other threads and processes that ask the same waiting. It needs no file, and so no free space."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def is_on_read_only_disk(path: Path) -> bool:
     """Not for a file that this process has locked: closing it would drop the locks."""
     try:

@@ -1,5 +1,8 @@
 import random
 import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 
 import lmdb
 import pytest
@@ -9,6 +12,7 @@ from bayesd.engine.fold import fold_oldest
 from bayesd.errors import StoreError
 from bayesd.store.ledger import Ledger
 from bayesd.store.memory import MARKS_A_USER
+from tests.support.daemon import run_bayesd
 from tests.support.lessons import counts, log_odds, teach, teach_both
 from tests.support.mail import message, samples
 
@@ -136,7 +140,17 @@ def test_a_store_from_a_newer_release_is_refused(tmp_path):
         Ledger(tmp_path, create=True)
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"not a ledger" * 1000])
+def test_commands_that_start_together_make_one_store(tmp_path):
+    with ThreadPoolExecutor(4) as threads:
+        learn = partial(run_bayesd, "learn", "spam", "-", "--data", tmp_path / "data")
+        list(threads.map(lambda raw: learn(stdin=raw), samples("spam", 4)))
+    with closing(Ledger(tmp_path / "data")) as ledger:
+        assert (ledger.head().spam, len(ledger.head().seen)) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[: len(data) // 2], lambda data: b"not a ledger" * 1000, lambda data: b""]
+)
 def test_a_damaged_ledger_is_named_and_left_alone(new_engine, tmp_path, damage):
     engine, path = new_engine(), tmp_path / "data" / "ledger.mdb"
     teach_both(engine, 20)
