@@ -21,9 +21,9 @@ def run(args: argparse.Namespace, config: Config) -> int:
     user = engine.users.name(args.user)
     yield_to_mail(config.data_dir)
     given = Counter(lesson.user for lesson in history(engine, Selection(user)))
-    names = {user, *given, *(name for name in engine.receipts.users() if engine.users.is_of(user, name))}
     print(f"{user} has given {counted(given.total(), 'lesson')}.")
     if confirm("Erase them, and that user's receipts?", args.yes):
+        names = {user, *given, *(name for name in engine.receipts.users() if engine.users.is_of(user, name))}
         with engine.replayer.exclusive():
             lessons, receipts = sum(map(engine.ledger.erase, names)), sum(map(engine.receipts.erase, names))
             finish_teaching(engine, bulk=True)
