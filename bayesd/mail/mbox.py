@@ -25,6 +25,11 @@ def opening(head: bytes) -> int | None:
     return found.end() if found else None
 
 
+def holds_several(data: bytes) -> bool:
+    start = opening(data)
+    return start is not None and _SEPARATOR.search(data, start) is not None
+
+
 def split(head: bytes, read: Callable[[int], bytes], max_size: int) -> Iterator[tuple[int, int, bytes]]:
     """Each entry's offset, length and bytes. `head` starts at the first separator, and `read` gives what follows.
 

@@ -8,6 +8,8 @@ from aiohttp import web
 
 from bayesd.engine.explain import Explanation, explain
 from bayesd.engine.status import status
+from bayesd.errors import InputError
+from bayesd.mail import mbox
 from bayesd.mail.extract import Extract
 from bayesd.mail.folders import judge_move
 from bayesd.service.service import Service
@@ -92,6 +94,8 @@ class Api:
             asyncio.get_running_loop().call_later(rest, self._explaining.release)
 
     async def _teach(self, label: Label | None, about: About, route: Route) -> web.Response:
+        if about.message and mbox.holds_several(about.message):
+            raise InputError("this is an mbox of several messages: send each alone, or use `bayesd learn`")
         taught = await self._service.teach(label, about.user, route, about.message, about.id)
         before, after = taught.before.describe(), taught.after.describe()
         return reply({"outcome": taught.outcome, "label": label, **after, "before": before, "after": after})

@@ -9,6 +9,7 @@ import msgspec
 from aiohttp import web
 
 from bayesd.errors import InputError
+from bayesd.mail.foreign import check_is_message
 from bayesd.service.service import Service
 from bayesd.web.connection import HttpConnection
 from bayesd.web.replies import Refusal
@@ -38,9 +39,20 @@ async def from_request(request: web.Request, shape: type[P], service: Service) -
         return await service.reader.read(partial(_with_json, fields, shape), body)
     if body.startswith(b"{"):
         raise InputError("the body looks like JSON: send it with Content-Type: application/json")
-    if body:
+    if body and not body.isspace():
+        _check_body(body, kind)
         _merge(fields, {"message": body})
     return _convert(fields, shape)
+
+
+def _check_body(body: bytes, kind: str) -> None:
+    """curl calls any body a form, so only the lack of line ends shows that it really is one, or a file's name."""
+    try:
+        check_is_message(body)
+    except InputError as error:
+        raise Refusal(415, str(error)) from None
+    if kind.startswith("application/x-www-form-urlencoded") and b"\n" not in body:
+        raise Refusal(415, "the body has no line ends: put parameters in the query, and use curl --data-binary @FILE")
 
 
 def _query(request: web.Request) -> dict[str, Any]:

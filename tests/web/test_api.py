@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 
@@ -13,6 +14,8 @@ from tests.support.mail import message, open_engine, samples
 from tests.support.programs import program
 
 JSON = {"Content-Type": "application/json"}
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+MBOX_ENTRY = b"From office@example.org Mon Jan  5 10:00:00 2026\n" + message()
 
 
 def test_the_description_is_valid_and_has_exactly_the_real_routes(api, tmp_path):
@@ -70,6 +73,11 @@ def test_a_label_is_set_repeated_moved_and_forgotten(api):
     ]
 
 
+def test_an_mbox_line_before_one_message_makes_no_difference(api):
+    assert api.post("/api/learn", MBOX_ENTRY, label="ham", user="mbox@example.com")["outcome"] == "learned"
+    assert api.post("/api/learn", message(), label="ham", user="mbox@example.com")["outcome"] == "unchanged"
+
+
 def test_an_id_teaches_only_in_a_recipients_name(api):
     (receipt,) = api.deliver(message("By id"), to=["owner@example.com"])
     assert api.request("POST", "/api/learn", id=receipt["id"], label="spam", user="stranger@example.com").status == 400
@@ -116,6 +124,11 @@ def test_a_move_teaches_what_its_folders_mean(api, folders, label):
         ("/api/learn?label=spam", b'{"message": ' + b"[" * 100_000, JSON, 400, "not a JSON object"),
         ("/api/learn?label=spam", message(), {"Content-Encoding": "gzip"}, 415, "compressed"),
         ("/api/learn?label=spam", message(), {"Content-Type": "multipart/form-data; boundary=x"}, 415, "form"),
+        ("/api/learn?label=spam", b"id=0&user=desk@example.com", FORM, 415, "parameters in the query"),
+        ("/api/score", b"message.eml", FORM, 415, "@FILE"),
+        ("/api/learn?label=spam", gzip.compress(message(), mtime=0), FORM, 415, "compressed"),
+        ("/api/learn?label=spam", message().decode().encode("utf-16"), {}, 415, "UTF-16"),
+        ("/api/learn?label=spam", MBOX_ENTRY * 2, {}, 400, "several messages"),
         ("/api/move?from=Junk", message(), {}, 400, "`to`"),
         ("/api/score?id=nonsense", b"", {}, 400, "no such message"),
         ("/api/undo", b'{"lessons": ["x"]}', JSON, 400, "lessons"),
