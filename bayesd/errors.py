@@ -7,6 +7,12 @@ class BayesdError(Exception):
     exit_code = 1
 
 
+class UsageError(BayesdError):
+    """The command line is wrong in a way that its parser cannot see."""
+
+    exit_code = os.EX_USAGE
+
+
 class ConfigError(BayesdError):
     """A setting is wrong, or names something that cannot be used."""
 

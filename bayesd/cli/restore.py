@@ -1,10 +1,8 @@
 """Make a store from a backup or an export. The whole file is read and verified before anything is replaced."""
 
 import argparse
-import io
 import os
 import shutil
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from bayesd.cli.output import progress
 from bayesd.cli.store import finish_teaching, open_engine
 from bayesd.config import Config
 from bayesd.errors import InputError, StoreError
-from bayesd.store.archive import import_lines
+from bayesd.store.archive import import_lines, open_archive
 from bayesd.store.environment import LEDGER_FILE, remove_checkpoints
 from bayesd.store.files import hand_over, move_durably
 from bayesd.store.ledger import Ledger
@@ -58,17 +56,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
 def _fill(staging: Path, file: Path) -> None:
     with closing(Ledger(staging, create=True, durable=False)) as ledger:
         try:
-            for records in chunked(progress(import_lines(_lines(file)), None, "reading"), 1000):
-                with ledger.write() as commit:
-                    for record in records:
-                        commit.enter(record)
+            with open_archive(file) as lines:
+                for records in chunked(progress(import_lines(lines), None, "reading"), 1000):
+                    with ledger.write() as commit:
+                        for record in records:
+                            commit.enter(record)
         except (InputError, OSError, zstandard.ZstdError) as error:
             raise InputError(f"cannot restore from {file}: {error}") from None
-
-
-def _lines(file: Path) -> Iterator[bytes]:
-    with file.open("rb") as source:
-        if source.peek(4).startswith(zstandard.FRAME_HEADER):
-            yield from io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(source))
-        else:
-            yield from source

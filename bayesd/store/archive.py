@@ -1,6 +1,10 @@
 """The ledger as JSON lines, for backups and for other programs. docs/store.md describes the format."""
 
+import io
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 import zstandard
@@ -57,6 +61,21 @@ class _End(_Line):
 
 
 _decode = msgspec.json.Decoder(_Bayesd | _Lesson | _Notice | _End).decode
+
+
+@contextmanager
+def open_archive(file: Path) -> Iterator[BinaryIO]:
+    """The lines of a backup or an export."""
+    with file.open("rb") as source:
+        is_packed = source.peek(4).startswith(zstandard.FRAME_HEADER)
+        yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(source)) if is_packed else source
+
+
+def is_archive(file: Path) -> bool:
+    """Whether it opens as one does."""
+    with suppress(OSError, ValueError, zstandard.ZstdError), open_archive(file) as lines:
+        return isinstance(_decode(lines.readline(100)), _Bayesd)
+    return False
 
 
 def export_lines(snapshot: Snapshot) -> Iterator[bytes]:

@@ -4,8 +4,10 @@ import shutil
 import stat
 
 import pytest
+import zstandard
 
 from tests.support.daemon import Daemon
+from tests.support.mail import message
 from tests.support.programs import need_root
 
 
@@ -23,6 +25,19 @@ def test_a_backup_of_a_running_store_restores_to_the_same_scores(trained, other_
     assert other_site.scores("--user", "desk@example.com") == trained.scores("--user", "desk@example.com")
     assert other_site.json("history") == trained.json("history")
     assert b"is sound" in other_site.run("check").stdout
+
+
+def test_a_backup_replaces_only_an_earlier_one_or_an_empty_file(trained):
+    (file := trained.folder / "backup").touch()
+    for _ in range(2):
+        trained.run("backup", file)
+    for other in (message(), zstandard.compress(message())):
+        file.write_bytes(other)
+        assert b"not an earlier backup" in trained.run("backup", file, code=os.EX_DATAERR).stderr
+        assert file.read_bytes() == other
+    for name in ("ledger.mdb", "checkpoint.lock"):
+        trained.run("backup", trained.data / name, code=os.EX_DATAERR)
+    trained.run("backup", "-", code=os.EX_USAGE)
 
 
 def test_restore_overwrites_only_when_asked(trained):
