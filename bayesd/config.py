@@ -29,7 +29,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def _check(name: str, parse: Callable[[str], object], value: str) -> None:
     try:
         parse(value)
-    except ValueError as error:
+    except (ValueError, RuntimeError) as error:  # the latter for ~ with no home
         raise ValueError(f"{name}: {error}") from None
 
 
@@ -100,7 +100,7 @@ class Headers(Section, frozen=True):
 
 class Scoring(Section, frozen=True):
     scorer: Literal["linear", "naive-bayes", "fisher"] = "linear"
-    alpha: Annotated[float, Meta(ge=0)] = 1.0
+    alpha: Annotated[float, Meta(ge=0, le=1e9)] = 1.0
     table_bits: Annotated[int, Meta(ge=12, le=26)] = 20
     spam_cutoff: Probability | None = None
     ham_cutoff: Probability | None = None
@@ -167,7 +167,10 @@ class Config(Section, frozen=True):
 
     @property
     def data_dir(self) -> Path:
-        return Path(self.data).expanduser().absolute()
+        try:
+            return Path(self.data).expanduser().absolute()
+        except RuntimeError:
+            raise ConfigError(f"data: there is no home folder for {self.data}") from None
 
     @property
     def listeners(self) -> dict[str, Address]:

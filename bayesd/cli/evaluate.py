@@ -11,7 +11,7 @@ import msgspec
 
 from bayesd.cli.output import printable, progress, warn
 from bayesd.config import Config
-from bayesd.errors import InputError
+from bayesd.errors import InputError, UsageError
 from bayesd.evaluation.alpha import try_alphas, with_alpha
 from bayesd.evaluation.corpus import Entry, from_index, from_mailboxes
 from bayesd.evaluation.measures import Results
@@ -110,7 +110,7 @@ def _entries(args: argparse.Namespace, max_size: int, skipped: list[str]) -> lis
         return from_index(args.corpus, max_size)
     if args.ham and args.spam and not args.corpus:
         return from_mailboxes(args.ham, args.spam, max_size, skip)
-    raise InputError("give either CORPUS, or both --ham PATH and --spam PATH")
+    raise UsageError("give either CORPUS, or both --ham PATH and --spam PATH")
 
 
 def _check_writable(file: Path) -> None:

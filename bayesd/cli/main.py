@@ -70,6 +70,9 @@ def main() -> int:
         if not isinstance(error, BrokenPipeError):
             print(f"bayesd: {error}", file=sys.stderr)
         return fixed_exit_code or os.EX_IOERR
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        return fixed_exit_code or 1
     return code
 
 

@@ -28,6 +28,8 @@ def read_selection(args: argparse.Namespace, engine: Engine) -> Selection:
 
 
 def parse_time(text: str) -> float:
+    if re.fullmatch(r"[\d.]+ ?M", text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} may mean minutes or months: write 30m for minutes, or 30d for days")
     if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
         return time.time() - float(age[1]) * _UNITS[age[2]]
     if re.fullmatch(r"@?\d{9,11}(\.\d+)?", text):

@@ -8,7 +8,7 @@ from bayesd.cli.selection import add_selection, print_lessons, read_selection
 from bayesd.cli.store import finish_teaching, open_engine
 from bayesd.config import Config
 from bayesd.engine.history import Selection, history
-from bayesd.errors import InputError
+from bayesd.errors import UsageError
 from bayesd.store.presence import yield_to_mail
 
 _PREVIEWED = 10
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     engine = open_engine(config)
     selection = read_selection(args, engine)
     if selection == Selection():
-        raise InputError("say which lessons to undo, with --user, --route, --since or --until")
+        raise UsageError("say which lessons to undo, with --user, --route, --since or --until")
     yield_to_mail(config.data_dir)
     stamps = [lesson.stamp for lesson in history(engine, selection)]
     if not stamps:

@@ -28,6 +28,10 @@ def test_only_learn_makes_a_store(site, args):
     assert not site.data.exists()
 
 
+def test_a_store_in_an_unknown_home_is_a_wrong_setting():
+    assert b"no home folder" in run_bayesd("status", "--data", "~no-such-user/data", code=os.EX_CONFIG).stderr
+
+
 def test_learn_names_its_store_and_counts_each_outcome(site):
     assert f"Created a store in {site.data}" in site.learn("spam", 3, 0).stdout.decode()
     again = site.learn("spam", 3, 0).stdout.decode()
@@ -82,7 +86,8 @@ def test_undo_previews_and_then_restores_the_scores(trained):
     assert b"4 lessons to undo" in trained.run("undo", "--user", "desk@example.com").stdout
     assert b"No lesson matches" in trained.run("undo", "--user", "desk@example.com", "--until", "1h", "--yes").stdout
     assert b"No lesson matches" in trained.run("undo", "--route", "mail", "--yes").stdout
-    trained.run("undo", "--yes", code=os.EX_DATAERR)
+    trained.run("undo", "--yes", code=os.EX_USAGE)
+    trained.run("undo", "--since", "1M", "--yes", code=os.EX_USAGE)
     trained.run("undo", "--since", "last week", code=os.EX_USAGE)
     assert trained.counts() == (150, 154)
     trained.run("undo", "--user", "desk@example.com", "--since", "2020-01-01", "--route", "cli", "--yes")

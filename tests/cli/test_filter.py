@@ -1,9 +1,10 @@
 import os
 import re
+import subprocess
 
 import pytest
 
-from tests.support.daemon import Daemon
+from tests.support.daemon import BAYESD, Daemon
 from tests.support.mail import message, samples
 
 SPAM = samples("spam", 1, 3)[0]
@@ -55,3 +56,9 @@ def test_a_fault_passes_the_message_on_or_asks_for_another_try(site, settings, r
 
 def test_a_wrong_flag_defers_rather_than_bounces(site):
     site.run("filter", "--nonsense", stdin=SPAM, code=os.EX_TEMPFAIL)
+
+
+def test_an_unforeseen_fault_defers_too(site):
+    command = [*BAYESD, "filter", "--config", os.devnull, "--data", site.data]
+    without_input = subprocess.run(command, preexec_fn=lambda: os.close(0), capture_output=True)
+    assert without_input.returncode == os.EX_TEMPFAIL
