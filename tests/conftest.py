@@ -11,6 +11,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def no_system_settings(monkeypatch, tmp_path):
+    monkeypatch.setattr("bayesd.config.SYSTEM_FILE", tmp_path / "no-such-file")
+
+
 @pytest.fixture
 def new_engine(tmp_path):
     """Opens engines on small tables, each on the store of the given name."""

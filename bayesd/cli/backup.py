@@ -16,9 +16,7 @@ from bayesd.store.presence import yield_to_mail
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", metavar="FILE", type=Path, help="an earlier backup stays until the new one is whole"
-    )
+    parser.add_argument("file", metavar="FILE", type=Path, help="an earlier backup stays until the new one is whole")
 
 
 def run(args: argparse.Namespace, config: Config) -> int:

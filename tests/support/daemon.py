@@ -1,6 +1,7 @@
 """The real daemon and the real commands, as processes."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -27,9 +28,12 @@ def free_port():
         return server.getsockname()[1]
 
 
-def run_bayesd(*args, stdin=b"", code=0):
+def run_bayesd(command, *args, stdin=b"", code=0):
     """Run a command and check its exit code, unless that is None. Its output comes back as bytes."""
-    done = subprocess.run([*BAYESD, *map(str, args)], input=stdin, capture_output=True, timeout=200)
+    no_settings = "--config", os.devnull  # rather than the machine's own; a later --config wins
+    done = subprocess.run(
+        [*BAYESD, command, *no_settings, *map(str, args)], input=stdin, capture_output=True, timeout=200
+    )
     assert code in (None, done.returncode), done.stderr.decode()
     return done
 

@@ -1,6 +1,8 @@
 """Small messages and trained stores for tests."""
 
+import os
 from functools import cache
+from pathlib import Path
 
 from bayesd.cli.sample_mail import sample_mail
 from bayesd.config import load_config
@@ -23,7 +25,7 @@ def samples(label, count, seed=0):
 def open_engine(data, **settings):
     """An engine on a store that is made if need be. Settings are written as `store__max_lessons=100`."""
     overrides = {name.replace("__", "."): value for name, value in settings.items()}
-    return Engine(load_config(None, {"data": str(data), **overrides}), create=True, durable=False)
+    return Engine(load_config(Path(os.devnull), {"data": str(data), **overrides}), create=True, durable=False)
 
 
 def train(data, count=150):
