@@ -32,7 +32,7 @@ from bayesd.protocols.smtp.commands import parse_command, parse_xforward
 from bayesd.protocols.smtp.data import DataReader, wire_writes
 from bayesd.store.archive import export_lines, import_lines
 from bayesd.store.ledger import Ledger
-from bayesd.store.records import unpack_extract
+from bayesd.store.records import make_stamp, unpack_extract
 from bayesd.verdict import Score
 from tests.support import milter
 from tests.support.mail import message, samples
@@ -184,6 +184,9 @@ def _archive(data: bytes) -> None:
 
 def _archives() -> list[bytes]:
     with _scratch() as folder, closing(Ledger(folder, create=True, durable=False)) as ledger:
+        ledger.node = b"node"
+        with ledger.write() as commit:
+            commit.advance(make_stamp(1 << 62, ledger.node))  # later stamps follow this one, and not the clock
         for subject, label in (("a", "spam"), ("a", None), ("b", "ham")):
             ledger.teach([(read_sample(message(subject)), label)], "inbox@example.com", "api", 0)
         ledger.undo([ledger.labels(read_sample(message("b")).identity)[0].stamp])

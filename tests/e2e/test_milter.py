@@ -1,5 +1,6 @@
 import signal
 import socket
+from functools import partial
 
 import pytest
 
@@ -58,10 +59,11 @@ def test_an_oversized_message_is_refused_and_the_connection_lives(daemon, client
 
 def test_mail_waits_while_the_buffers_are_full(daemon, client):
     large = message(body="word " * 160_000)
-    with MilterClient(daemon.address("milter")) as first, MilterClient(daemon.address("milter")) as second:
+    acknowledged = partial(MilterClient, daemon.address("milter"), steps=0)  # so that the probe cannot overtake them
+    with acknowledged() as first, acknowledged() as second:
         for holder in (first, second):
             holder.say(message_steps(large, holder.steps)[:-1])
-        wait_for(lambda: client.send(large)[0][1].startswith(b"452 4.3.1 "))
+        assert client.send(large)[0][1].startswith(b"452 4.3.1 ")
     wait_for(lambda: client.send(large)[-1] == (b"a", b""))
 
 

@@ -21,5 +21,5 @@ async def test_only_the_late_expire_and_sweeps_rest_while_nobody_is_watched():
         await asyncio.wait_for(late.expired.wait(), 5)
         watched.clear()
         await asyncio.sleep(0.25)
-        assert not patient.expired.is_set()
+        assert not (patient.expired.is_set() or watched._is_due)
     assert set(sweeps) == {2}

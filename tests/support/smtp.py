@@ -5,7 +5,7 @@ import re
 import socket
 import tempfile
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from pathlib import Path
@@ -38,6 +38,7 @@ def forward(*messages):
     report.set_content("Please have a look.")
     for each in messages:
         report.add_attachment(message_from_bytes(each, policy=policy.SMTP))
+    report.set_boundary("forwarded")  # rather than a random one
     return report.as_bytes()
 
 
@@ -48,20 +49,20 @@ class Running:
         self._protocol, self._data, self._path, self._settings = protocol, data, path, settings
 
     def __enter__(self):
-        self._scratch = tempfile.TemporaryDirectory()
-        self.data = self._data or Path(self._scratch.name) / "data"
-        self._loop = uvloop.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
-        self.start(self._serve()).result()
+        with ExitStack() as stack:
+            self.data = self._data or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "data"
+            self._loop = stack.enter_context(closing(uvloop.new_event_loop()))
+            thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(self._loop.call_soon_threadsafe, self._loop.stop)
+            self.start(self._serve()).result()
+            self._started = stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        self.start(self._close()).result(30)
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-        self._scratch.cleanup()
+        with self._started:
+            self.start(self._close()).result(30)
 
     def start(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)

@@ -2,8 +2,8 @@ import http.client
 import signal
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +29,14 @@ def status_of(client):
     response.begin()
     response.read()
     return response.status
+
+
+def all_is_read(client):
+    """Whether neither end of a loopback connection has bytes queued."""
+    port = f":{client.getsockname()[1]:04X}"
+    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+    queues = {row[4] for row in rows if row[3] == "01" and port in (row[1][-5:], row[2][-5:])}
+    return queues == {"00000000:00000000"}
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +69,8 @@ def test_buffered_bytes_are_bounded_and_given_back(small):
 
     with connect(small) as hoarder:
         hoarder.sendall(head(small, MB) + b"x" * (MB - 1))
-        time.sleep(0.5)
+        wait_for(lambda: all_is_read(hoarder))
+        Api(small).get("/healthz")
         assert try_half() == 503
     wait_for(lambda: try_half() == 200)
 

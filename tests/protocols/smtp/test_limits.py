@@ -3,8 +3,8 @@
 import select
 import socket
 import threading
-import time
 from contextlib import ExitStack
+from itertools import count
 
 import pytest
 
@@ -96,20 +96,20 @@ def test_a_client_that_never_reads_is_not_buffered_for_and_is_cut_off():
 
 def test_a_crowd_is_answered_while_others_keep_the_loop_busy():
     """Each turn of the loop is made long, as under load. At one client a turn, the last would wait a minute."""
-    calm = threading.Event()
+    calm, turns = threading.Event(), count()
     with Running(limits__connections=50) as running, ExitStack() as stack:
         loop = running.listener.loop
 
         def work():
+            next(turns)
             if not calm.wait(0.2):
                 loop.call_soon(work)
 
         loop.call_soon_threadsafe(work)
         stack.callback(calm.set)
-        started = time.monotonic()
         crowd = [stack.enter_context(running.client(hello=False)) for _ in range(300)]
         assert sorted(client.reply()[:3] for client in crowd) == ["220"] * 50 + ["421"] * 250
-        assert time.monotonic() - started < 30
+        assert next(turns) < 150
 
 
 def test_a_stop_finishes_transactions_and_closes_idle_connections():
