@@ -5,17 +5,13 @@ The Message-ID alone will not do, since the sender chooses it. This is a stored 
 
 import hashlib
 
-from bayesd.mail.mime import Part, read_message
+from bayesd.mail.mime import Part
 from bayesd.mail.strings import contains
 
 IDENTITY_SIZE = 16
 
 _FIELDS = (b"from", b"to", b"subject", b"date", b"message-id")
 _EDGE = 32 * 1024  # so much of each end of a body counts, so that a large attachment costs nothing
-
-
-def identity(raw: bytes) -> bytes:
-    return identity_of(read_message(raw))
 
 
 def identity_of(message: Part) -> bytes:

@@ -16,10 +16,10 @@ import psutil
 
 from bayesd.store.checkpoints import Checkpoint
 from benchmarks.compare.mail import save
-from benchmarks.resilience.site import Figures, Site, is_alive, open_site, require
+from benchmarks.resilience.site import Figures, Site, open_site, require
 from tests.support.api import Api
 from tests.support.client import api
-from tests.support.daemon import wait_for
+from tests.support.daemon import is_alive, wait_for
 from tests.support.mail import message, samples
 from tests.support.next_hop import NextHop
 from tests.support.smtp import Client, forward, verdict_of

@@ -4,7 +4,7 @@ import os
 import resource
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -40,22 +40,6 @@ class Site(Daemon):
 
     def address(self, listener: str) -> tuple[str, int]:
         return "127.0.0.1", self._ports[listener]
-
-    def children(self, role: str = "") -> list[psutil.Process]:
-        """Those that are alive: "worker", "keeper" or all."""
-        found = []
-        for child in psutil.Process(self.process.pid).children():
-            with suppress(psutil.NoSuchProcess):
-                if child.name().startswith(f"bayesd-{role}") and is_alive(child):
-                    found.append(child)
-        return found
-
-
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
-    except psutil.NoSuchProcess:
-        return False
 
 
 def own_memory(pid: int, kind: str = "RssAnon") -> int:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-from bayesd.mail.identity import identity
+from bayesd.mail.reading import read_mail
 from bayesd.store.ledger import Ledger
 from bayesd.verdict import Label
 from benchmarks.resilience.site import Site, require
@@ -100,7 +100,7 @@ class Traffic:
                 sent = message(f"Report {number}", f"Words of report {number}.")
                 for label in ("ham", "spam") if number % 10 == 0 else (("spam", "ham")[number % 2],):
                     _insist(way, sent, label)
-                    self.lessons[identity(sent)].append(label)
+                    self.lessons[read_mail(sent)[1]].append(label)
 
     def _by_mail(self, sent: bytes, label: Label) -> bool:
         return self._transact("feedback", f"{label}@example.com", forward(sent))

@@ -1,11 +1,10 @@
 import json
-import shutil
 
 import pytest
 
 from tests.support.daemon import run_bayesd
 from tests.support.lessons import probes
-from tests.support.mail import samples, train
+from tests.support.mail import samples
 
 
 class Site:
@@ -47,13 +46,7 @@ def other_site(tmp_path):
     return Site(tmp_path / "other")
 
 
-@pytest.fixture(scope="session")
-def _trained_store(tmp_path_factory):
-    train(folder := tmp_path_factory.mktemp("trained"))
-    return folder
-
-
 @pytest.fixture
-def trained(site, _trained_store):
-    shutil.copytree(_trained_store, site.data)
+def trained(site, data):
+    assert site.data == data
     return site

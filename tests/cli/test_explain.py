@@ -4,14 +4,7 @@ import os
 import pytest
 
 from tests.support.daemon import run_bayesd
-from tests.support.mail import message, samples, train
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    train(folder)
-    return folder
+from tests.support.mail import message, samples
 
 
 def test_json_parts_add_up_to_what_score_says(data):
@@ -36,7 +29,8 @@ def test_text_names_a_users_own_lesson_and_sends_the_terminal_no_escapes(data):
 
 def test_faults_are_named_and_no_store_is_made(data, tmp_path):
     assert b"the message is empty" in run_bayesd("explain", "-", "--data", data, code=os.EX_DATAERR).stderr
-    assert b"no messages" in run_bayesd("explain", tmp_path, "--data", data, code=os.EX_DATAERR).stderr
+    (tmp_path / "empty").mkdir()
+    assert b"no messages" in run_bayesd("explain", tmp_path / "empty", "--data", data, code=os.EX_DATAERR).stderr
     run_bayesd("explain", "-", "--data", tmp_path / "none", stdin=message(), code=os.EX_IOERR)
     assert not (tmp_path / "none").exists()
 

@@ -3,24 +3,11 @@ import signal
 import smtplib
 import socket
 import urllib.request
-from pathlib import Path
 
 from tests.support.client import api, delivered, send
-from tests.support.daemon import Daemon, free_port, run_bayesd, wait_for
+from tests.support.daemon import Daemon, free_port, is_alive, run_bayesd, wait_for
 from tests.support.lessons import probes
 from tests.support.mail import message, samples, train
-
-
-def children(daemon):
-    pid = daemon.process.pid
-    return set(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
-
-
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return True
 
 
 def begin_message(daemon):
@@ -93,7 +80,7 @@ def test_a_stop_lets_the_transaction_in_progress_finish(tmp_path):
 
 def test_a_reload_takes_good_settings_refuses_bad_ones_and_drops_nothing(tmp_path):
     with Daemon(tmp_path) as daemon:
-        client, old = begin_message(daemon), children(daemon)
+        client, old = begin_message(daemon), set(daemon.children())
         daemon.config.write_text("[headers]\nbogosty = true")
         daemon.process.send_signal(signal.SIGHUP)
         wait_for(lambda: "not reloaded" in daemon.log and "bogosty" in daemon.log)
@@ -101,7 +88,7 @@ def test_a_reload_takes_good_settings_refuses_bad_ones_and_drops_nothing(tmp_pat
         daemon.process.send_signal(signal.SIGHUP)
         wait_for(lambda: daemon.log.count("ready with") == 2)
         assert client.data(message("begun before"))[0] == 250
-        wait_for(lambda: not old & children(daemon))
+        wait_for(lambda: not old & set(daemon.children()))
         send(daemon, message("begun after"))
         socket.create_connection(daemon.address("spamd")).close()
     assert [b"X-Bogosity" in raw for raw in delivered(daemon)] == [False, True]
@@ -109,14 +96,14 @@ def test_a_reload_takes_good_settings_refuses_bad_ones_and_drops_nothing(tmp_pat
 
 def test_dead_children_are_replaced_and_none_outlives_the_parent(tmp_path):
     with Daemon(tmp_path, "--workers", 2) as daemon:
-        first = children(daemon)
-        for pid in first:
-            os.kill(pid, signal.SIGKILL)
-        wait_for(lambda: len(children(daemon) - first) == len(first))
+        first = set(daemon.children())
+        for child in first:
+            child.kill()
+        wait_for(lambda: len(set(daemon.children()) - first) == len(first))
         assert urllib.request.urlopen(daemon.url("/healthz"), timeout=30).status == 200
-        second = children(daemon)
+        second = set(daemon.children())
         daemon.stop(signal.SIGKILL)
-        wait_for(lambda: all(map(is_gone, second)))
+        wait_for(lambda: not any(map(is_alive, second)))
         send(daemon.start(), message())
 
 

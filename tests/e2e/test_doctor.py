@@ -9,23 +9,11 @@ import pytest
 
 from tests.support.daemon import Daemon, free_port, run_bayesd, wait_for
 from tests.support.dovecot import Dovecot
-from tests.support.mail import message, open_engine, train
+from tests.support.mail import message, open_engine
 from tests.support.postfix import Postfix, shipped
 from tests.support.programs import need_root
 
 ALL_OFF = 'proxy.listen = "off"\nfeedback.listen = "off"\nhttp.listen = "off"\n'
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    data = tmp_path_factory.mktemp("trained")
-    train(data)
-    return data
-
-
-@pytest.fixture
-def data(trained, tmp_path):
-    return shutil.copytree(trained, tmp_path / "data")
 
 
 @pytest.fixture

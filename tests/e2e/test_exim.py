@@ -4,9 +4,9 @@ from email import message_from_bytes
 import pytest
 
 from bayesd.mail.stamp import find_id
-from tests.support.daemon import Daemon, free_port, wait_for
+from tests.support.daemon import Daemon, free_port
 from tests.support.exim import ROOT, Exim
-from tests.support.mail import open_engine, samples, train
+from tests.support.mail import samples, train
 
 FORGED = b"x-spam-flag: YES\r\nX-Bayesd: spam;\r\n id=0\r\nX-Spam-Status: Yes\r\n"
 
@@ -44,9 +44,7 @@ def test_exim_adds_our_headers_and_removes_forged_ones(daemon, label, flag, stat
 def test_a_sole_recipient_is_the_user(daemon, recipients, user):
     with Exim(daemon.address("spamd")) as exim:
         _, queued = exim.send(samples("ham", 1, seed=2)[0], recipients)
-    engine = open_engine(daemon.data)
-    receipt, _ = wait_for(lambda: engine.receipts.get(find_id(queued)))
-    engine.close()
+    receipt, _ = daemon.receipt(find_id(queued))
     assert receipt.users == [user]
 
 

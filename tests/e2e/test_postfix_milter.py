@@ -9,7 +9,7 @@ import pytest
 from bayesd.engine.samples import read_sample
 from bayesd.mail.stamp import find_id
 from tests.support.daemon import Daemon, free_port, wait_for
-from tests.support.mail import message, open_engine, samples, train
+from tests.support.mail import message, samples, train
 from tests.support.postfix import Postfix, shipped
 from tests.support.programs import program
 
@@ -73,9 +73,7 @@ def test_a_session_of_several_messages_gets_our_headers_and_loses_forged_ones(po
 def test_the_message_is_read_as_it_was_sent(daemon, postfix):
     with connect(postfix) as client:
         above, _ = queue(postfix, client, AWKWARD)
-    engine = open_engine(daemon.data)
-    receipt, sample = wait_for(lambda: engine.receipts.get(find_id(above)))
-    engine.close()
+    receipt, sample = daemon.receipt(find_id(above))
     assert (receipt.users, sample) == (["inbox@example.com"], read_sample(AWKWARD))
 
 

@@ -7,8 +7,8 @@ import urllib.request
 
 import pytest
 
-from tests.support.daemon import Daemon, wait_for
-from tests.support.mail import message, open_engine, samples, train
+from tests.support.daemon import Daemon
+from tests.support.mail import message, samples, train
 from tests.support.milter import MilterClient, added_headers
 from tests.support.spamd import spamc
 
@@ -59,9 +59,7 @@ def daemons(tmp_path_factory):
 
 
 def scanned(daemon, headers):
-    engine = open_engine(daemon.data)
-    receipt, sample = wait_for(lambda: engine.receipts.get(re.search(r"; id=(\w+)", headers)[1]))
-    engine.close()
+    receipt, sample = daemon.receipt(re.search(r"; id=(\w+)", headers)[1])
     return receipt.verdict, receipt.probability, sample
 
 

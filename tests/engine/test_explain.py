@@ -76,7 +76,7 @@ def test_the_operators_correction_is_a_named_part(tmp_path):
     assert explanation.score.verdict == "spam" and dict(explanation.rest)[OPERATORS_LABEL] > 0
 
 
-@settings(derandomize=True, max_examples=25, deadline=None)
+@settings(max_examples=25)
 @given(subject=st.text(max_size=30), body=st.text(max_size=200), junk=st.binary(max_size=40))
 def test_any_message_is_explained(engine, subject, body, junk):
     checked(engine, b"X-Junk: " + junk + b"\r\n" + message(subject, f"{body} jackpot {body}"))

@@ -1,6 +1,6 @@
 import pytest
 
-from bayesd.mail.identity import identity
+from bayesd.mail.reading import read_mail
 from tests.support.mail import message
 
 LINE = "A line of quite ordinary words, number {}.\n"
@@ -17,6 +17,10 @@ COPIES = {
     ),
     "refolded": lambda raw: raw.replace(b"Subject: Two words", b"SUBJECT:Two\r\n\twords"),
 }
+
+
+def identity(raw):
+    return read_mail(raw)[1]
 
 
 @pytest.mark.parametrize("copy", COPIES)

@@ -10,7 +10,7 @@ SEPARATOR = b"From office@example.org Mon Jan  5 10:00:00 2026\n"
 LINES = [b"", b"text", b"From here on", b">From there", b">>From afar", b"Note: yes", b"x" * 1500, SEPARATOR.strip()]
 
 messages = st.lists(st.sampled_from(LINES), max_size=8).map(lambda body: b"\n".join([b"Subject: s", b"", *body, b""]))
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+seeded = settings(max_examples=150)
 
 
 def split(data, step, max_size=1 << 20):

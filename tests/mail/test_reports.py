@@ -16,7 +16,7 @@ HEADER = f"X-Bayesd: ham; probability=0.0312; id={ID}"
 SPAM, OTHER = sample_mail("spam", 2, 0)
 DELIVERED = HEADER.encode() + b"\r\n" + SPAM
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+seeded = settings(max_examples=150)
 
 
 def part(kind, body, encoding="8bit"):

@@ -1,7 +1,7 @@
 from email import message_from_bytes
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesd.config import Headers
@@ -76,7 +76,6 @@ def test_the_id_is_that_of_the_first_header(message, expected):
 LINES = [b"X-Bayesd: ham; id=99\n", b"X-SPAM-FLAG: no\n", b"To: a\n", b"To: a\n folded\n", b"\n", b"no colon\n"]
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(LINES), min_size=1).map(lambda lines: b"To: b\n" + b"".join(lines)))
 def test_a_second_stamp_replaces_the_first(message):
     once = stamp(message, HAM, "ab12", Headers())

@@ -209,7 +209,7 @@ def test_the_stored_form_does_not_change_by_accident():
     )
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(st.text(max_size=40), st.text(max_size=300), st.binary(max_size=60))
 def test_any_message_is_a_near_copy_of_itself(subject, body, headers):
     raw = headers + b"\n" + message(subject, body)

@@ -9,7 +9,7 @@ from bayesd.protocols.milter_codec import MAX_FRAME, Mail, Quit, Session, refusa
 from tests.support import milter
 from tests.support.milter import ALL_STEPS, LEADING_SPACE, encode, frame, message_steps, offer, split_frames
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+seeded = settings(max_examples=150)
 MESSAGE = b"Subject: one\r\n\ttwo\r\nX-Empty: \r\n\r\nBody\r\n"
 
 words = st.text("abc é:;", max_size=12).map(str.encode)

@@ -1,27 +1,13 @@
 """Verdicts and actions."""
 
-import shutil
-
 import pytest
 
-from tests.support.mail import message, samples, train
+from tests.support.mail import message, samples
 from tests.support.next_hop import HANG_UP, NextHop
 from tests.support.smtp import INBOX, SALES, SENDER, relaying, unstamped, verdict_of
 
 SPAM, HAM = samples("spam", 1, seed=1)[0], samples("ham", 1, seed=1)[0]
 EVERYONE = [INBOX, SALES, "billing@example.com"]
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained")
-    train(folder)
-    return folder
-
-
-@pytest.fixture
-def data(trained, tmp_path):
-    return shutil.copytree(trained, tmp_path / "data")
 
 
 def sales_wants_it(running):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bayesd.protocols.spamd_codec import MAX_HEAD, Refusal, Request, RequestReader, Status
 from tests.support.spamd import request
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
+seeded = settings(max_examples=200)
 LIMIT = 1000
 fragments = st.sampled_from(
     [

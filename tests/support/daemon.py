@@ -8,8 +8,14 @@ import subprocess
 import sys
 import time
 import urllib.request
+from contextlib import suppress
+from functools import partial
+
+import psutil
 
 from bayesd.address import parse_address
+from bayesd.config import Store
+from bayesd.store.receipts import Receipts
 
 BAYESD = (sys.executable, "-m", "bayesd")
 
@@ -21,6 +27,13 @@ def wait_for(condition, seconds=30):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return result
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
+    except psutil.NoSuchProcess:
+        return False
 
 
 def free_port():
@@ -89,6 +102,19 @@ class Daemon:
     def run(self, command, *args, **options):
         """Run a command on this daemon's store."""
         return run_bayesd(command, *args, "--config", self.config, "--data", self.data, **options)
+
+    def children(self, role=""):
+        """Those that are alive: "worker", "keeper" or all."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if child.name().startswith(f"bayesd-{role}") and is_alive(child):
+                    found.append(child)
+        return found
+
+    def receipt(self, receipt_id):
+        """The receipt and its sample, once they are written."""
+        return wait_for(partial(Receipts(self.data, Store()).get, receipt_id))
 
     def status(self):
         return json.loads(self.run("status", "--json").stdout)

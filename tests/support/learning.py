@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from bayesd.config import Scoring
+from bayesd.evaluation.measures import Results
 from bayesd.mail.extract import extract
 from bayesd.model.features import featurize_all
 from bayesd.model.model import Model
@@ -78,6 +79,5 @@ def junked_share(label, results):
 
 
 def misranked(results):
-    """The share of (ham, spam) pairs that are ranked the wrong way round."""
-    hams, spams = (np.sort([score.log_odds for score in only(label, results)]) for label in ("ham", "spam"))
-    return 1 - np.searchsorted(hams, spams).mean() / len(hams)
+    """The percentage of (ham, spam) pairs that are ranked the wrong way round."""
+    return Results.of((label, score.verdict, score.log_odds) for label, score in results).roc_error()

@@ -12,7 +12,7 @@ from bayesd.protocols.smtp.data import DataReader, wire_writes
 
 ATOMS = [b"\r", b"\n", b"\r\n", b".", b"\r\n.", b"x", b"\0", b"\x0c", b"\xef\xbb\xbf", b"X-Bayesd: a", b"From "]
 streams = st.lists(st.sampled_from(ATOMS), max_size=30).map(lambda atoms: b"".join(atoms) + b"\r\n.\r\nQUIT")
-seeded = settings(derandomize=True, deadline=None, max_examples=500)
+seeded = settings(max_examples=500)
 
 
 def by_the_rfc(stream):

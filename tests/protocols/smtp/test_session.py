@@ -15,7 +15,7 @@ from tests.support.smtp import INBOX, SENDER, Running, relaying, unstamped
 
 MAIL, RCPT = f"MAIL FROM:<{SENDER}>", f"RCPT TO:<{INBOX}>"
 SCRIPT = {("RCPT", "gone@example.com"): "550 5.1.1 gone", ("RCPT", "full@example.com"): "452 4.2.2 full"}
-seeded = settings(derandomize=True, deadline=None, max_examples=80)
+seeded = settings(max_examples=80)
 
 
 @pytest.fixture(scope="module")
