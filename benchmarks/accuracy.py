@@ -15,6 +15,7 @@ from bayesd.config import Config, Scoring
 from bayesd.evaluation.corpus import from_index
 from bayesd.evaluation.measures import Results
 from bayesd.evaluation.replay import Plan, replay
+from benchmarks.support.tables import table
 from tests.support.corpora import ARCHIVES, NAMES, corpus_dir
 
 PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
@@ -71,10 +72,6 @@ def mistakes(results: Results) -> str:
 def share(results: Results, of_spam: bool) -> str:
     """How much of the spam, or of the ham, was junked."""
     return f"{(results.verdicts[results.is_spam == of_spam] == 'spam').mean():.2%}"
-
-
-def table(headings: list[str], rows: list[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
 
 
 def tables(measured: Measured) -> list[str]:

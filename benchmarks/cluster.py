@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bayesd.config import Limits
 from bayesd.evaluation.corpus import from_index
-from benchmarks.compare.measure import Processes, percentile
+from benchmarks.support.measure import Processes, percentile
 from tests.support.client import api
 from tests.support.daemon import Daemon, wait_for
 from tests.support.redis_server import RedisServer

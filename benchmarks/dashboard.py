@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, get_args
 
@@ -25,7 +26,7 @@ from bayesd.engine.samples import read_sample
 from bayesd.store.receipts import Receipt, join_users, new_id
 from bayesd.store.records import Sample, unpack_extract
 from bayesd.verdict import Verdict
-from benchmarks.compare import load, scripts
+from benchmarks.support import load, scripts
 from tests.support.daemon import Daemon
 from tests.support.mail import message, open_engine, samples, train
 
@@ -112,8 +113,8 @@ async def repeat(
 
 
 async def measure(folder: Path) -> bool:
-    sink = await asyncio.get_running_loop().create_server(load.Sink, "127.0.0.1", 0)
-    with Daemon(folder, "--relay", f"smtp://127.0.0.1:{sink.sockets[0].getsockname()[1]}") as daemon:
+    async with AsyncExitStack() as stack:
+        daemon = stack.enter_context(Daemon(folder, "--relay", await stack.enter_async_context(load.sink())))
         script = scripts.smtp(daemon.address("proxy"))
         mail = [script.message(raw) for raw in samples("spam", 200, seed=2)]
 

@@ -16,6 +16,7 @@ from bayesd.evaluation.corpus import from_index
 from bayesd.mail.extract import Extract, extract
 from bayesd.model.personal import SKETCH_SIZE, personalise, sketch
 from bayesd.verdict import Score
+from benchmarks.support.tables import table
 from tests.support.corpora import NAMES, corpus_dir
 
 SITE = Score("unsure", 0, 3)
@@ -57,8 +58,7 @@ def row(name: str, folder: Path) -> list[str]:
 def main() -> None:
     headings = ["Corpus", *CHANGES, "Hams junked", "Spams let through"]
     rows = [row(name, Path(sys.argv[1], name) if sys.argv[1:] else corpus_dir(name)) for name in NAMES]
-    for cells in (headings, ["---"] * len(headings), *rows):
-        print(f"| {' | '.join(cells)} |")
+    print(table(headings, rows), end="")
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ from pathlib import Path
 import uvloop
 
 from bayesd.errors import InputError
-from benchmarks.compare.load import Failure
-from benchmarks.compare.mail import CORPUS, GENERATED, Corpus
 from benchmarks.compare.run import PEERS, ROWS, Plan, Run
+from benchmarks.support.load import Failure
+from benchmarks.support.mail import CORPUS, GENERATED, Corpus
 
 FULL, QUICK = 4000, 500
 

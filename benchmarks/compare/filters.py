@@ -4,17 +4,17 @@ import asyncio
 import os
 import subprocess
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
 from bayesd.verdict import Label
-from benchmarks.compare import scripts
-from benchmarks.compare.load import Failure, Sink, flat_out
-from benchmarks.compare.mail import Labelled
-from benchmarks.compare.measure import Command, Processes
-from benchmarks.compare.scripts import USER, Script, Step
+from benchmarks.support import scripts
+from benchmarks.support.load import Failure, flat_out, sink
+from benchmarks.support.mail import Labelled
+from benchmarks.support.measure import Command, Processes
+from benchmarks.support.scripts import USER, Script, Step
 from tests.support.daemon import BAYESD, Daemon, free_port
 
 LOOPBACK = "127.0.0.1"
@@ -56,12 +56,12 @@ class Bayesd:
 
     @asynccontextmanager
     async def serve(self, workers: int, protocol: str = "smtp") -> AsyncIterator[Running]:
-        sink = await asyncio.get_running_loop().create_server(Sink, LOOPBACK, 0)
-        relay = f"{protocol}://{LOOPBACK}:{sink.sockets[0].getsockname()[1]}"
-        flags = ("--workers", workers, "--protocol", protocol, "--relay", relay)
-        daemon = Daemon(self._folder, *flags, "--milter", f"{LOOPBACK}:0", "--spamd", f"{LOOPBACK}:0")
-        await asyncio.to_thread(daemon.start)
-        try:
+        async with AsyncExitStack() as stack:
+            relay = await stack.enter_async_context(sink(protocol))
+            flags = ("--workers", workers, "--protocol", protocol, "--relay", relay)
+            daemon = Daemon(self._folder, *flags, "--milter", f"{LOOPBACK}:0", "--spamd", f"{LOOPBACK}:0")
+            await asyncio.to_thread(daemon.start)
+            stack.push_async_callback(asyncio.to_thread, daemon.stop)
             proxy, web, token = daemon.address("proxy"), daemon.address("http"), f"Authorization: Bearer {daemon.token}"
             scans = {
                 "smtp": scripts.smtp(proxy),
@@ -77,9 +77,6 @@ class Bayesd:
             )
             if unscored := daemon.metric("bayesd_messages_total", verdict="unscored"):
                 raise Failure(f"bayesd left {unscored:.0f} messages unscored")
-        finally:
-            await asyncio.to_thread(daemon.stop)
-            sink.close()
 
 
 class Bogofilter:

@@ -6,11 +6,11 @@ import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
-from benchmarks.compare import measure
 from benchmarks.compare.filters import REPORTER, Bayesd, Running
-from benchmarks.compare.load import CONNECTIONS_A_WORKER, Failure, flat_out, paced
-from benchmarks.compare.mail import CORPUS, Corpus, Labelled
-from benchmarks.compare.measure import Command
+from benchmarks.support import measure
+from benchmarks.support.load import CONNECTIONS_A_WORKER, Failure, flat_out, paced
+from benchmarks.support.mail import CORPUS, Corpus, Labelled
+from benchmarks.support.measure import Command
 
 
 async def half_load(

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchmarks.compare.mail import CORPUS, GENERATED, MB
-from benchmarks.compare.measure import Cost, percentile
+from benchmarks.support.mail import CORPUS, GENERATED, MB
+from benchmarks.support.measure import Cost, percentile
+from benchmarks.support.tables import table
 
 _SCANS = {
     "smtp": "SMTP, kept open",
@@ -133,5 +134,4 @@ def _met(is_met: bool) -> str:
 
 def _table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
     body = list(rows)
-    lines = (f"| {' | '.join(cells)} |\n" for cells in [header, ["---"] * len(header), *body])
-    return f"### {title}\n\n{''.join(lines)}" if body else ""
+    return f"### {title}\n\n{table(header, body)}" if body else ""

@@ -13,13 +13,13 @@ from pathlib import Path
 from time import perf_counter
 from typing import TypeVar
 
-from benchmarks.compare import measure, scripts
 from benchmarks.compare.filters import LABELS, Bayesd, Bogofilter, Rspamd, Running, SpamAssassin
 from benchmarks.compare.half_load import half_load
-from benchmarks.compare.load import CONNECTIONS_A_WORKER, Failure, flat_out
-from benchmarks.compare.mail import CORPUS, Corpus, Labelled, save
-from benchmarks.compare.measure import Cost, Processes
 from benchmarks.compare.results import JOBS, SCANS, Case, Results
+from benchmarks.support import measure, scripts
+from benchmarks.support.load import CONNECTIONS_A_WORKER, Failure, flat_out
+from benchmarks.support.mail import CORPUS, Corpus, Labelled, save
+from benchmarks.support.measure import Cost, Processes
 
 T = TypeVar("T")
 

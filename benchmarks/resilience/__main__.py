@@ -8,9 +8,9 @@ from pathlib import Path
 
 from bayesd.config import Limits
 from bayesd.daemon.runtime import allow_many_connections
-from benchmarks.compare.mail import Corpus
 from benchmarks.resilience import crashes, disks, growth, limits, load, odd_mail
 from benchmarks.resilience.site import Figures
+from benchmarks.support.mail import Corpus
 
 _PROGRAM = "benchmarks.resilience"
 _IN_NAMESPACE = "BAYESD_OWN_MOUNTS"

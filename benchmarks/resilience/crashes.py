@@ -15,9 +15,9 @@ import psutil
 
 from bayesd.store.environment import LEDGER_FILE
 from bayesd.store.ledger import Ledger
-from benchmarks.compare.mail import save
 from benchmarks.resilience.site import Figures, Site, open_site, require
 from benchmarks.resilience.traffic import PATIENCE_SECONDS, Traffic
+from benchmarks.support.mail import save
 from tests.support.daemon import BAYESD, is_alive, wait_for
 from tests.support.mail import samples
 from tests.support.next_hop import NextHop

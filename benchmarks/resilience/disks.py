@@ -15,8 +15,8 @@ from unittest import mock
 import psutil
 
 from bayesd.store.checkpoints import Checkpoint
-from benchmarks.compare.mail import save
 from benchmarks.resilience.site import Figures, Site, open_site, require
+from benchmarks.support.mail import save
 from tests.support.api import Api
 from tests.support.client import api
 from tests.support.daemon import is_alive, wait_for

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from benchmarks.compare import scripts
-from benchmarks.compare.scripts import USER, Script
 from benchmarks.resilience.site import Site
+from benchmarks.support import scripts
+from benchmarks.support.scripts import USER, Script
 
 _BOUNDARY = b"=_report"
 

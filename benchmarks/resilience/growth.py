@@ -20,8 +20,8 @@ from bayesd.engine.replay import LONG_TAIL
 from bayesd.engine.samples import read_sample
 from bayesd.store.environment import LEDGER_FILE
 from bayesd.store.records import unpack_extract
-from benchmarks.compare.mail import Labelled
 from benchmarks.resilience.site import Figures, own_memory, require
+from benchmarks.support.mail import Labelled
 
 _USERS = 1000
 _A_COMMIT = 500

@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayesd.config import MB
-from benchmarks.compare.load import Failure, Sink, flat_out
-from benchmarks.compare.measure import Processes, of_daemon
-from benchmarks.compare.scripts import USER, Script, Step
 from benchmarks.resilience.doors import doors, finish, listener_scripts
 from benchmarks.resilience.site import Figures, Site, open_site, own_memory, require
+from benchmarks.support.load import Failure, flat_out, sink
+from benchmarks.support.measure import Processes, of_daemon
+from benchmarks.support.scripts import USER, Script, Step
 from tests.support.mail import message, samples
 from tests.support.next_hop import NextHop
 
@@ -54,13 +54,10 @@ def long_run(folder: Path, count: int) -> Figures:
 
 @asynccontextmanager
 async def _before_a_sink(folder: Path, settings: str) -> AsyncIterator[Site]:
-    sink = await asyncio.get_running_loop().create_server(Sink, "127.0.0.1", 0, backlog=4096)
-    try:
-        with open_site(folder, f"smtp://127.0.0.1:{sink.sockets[0].getsockname()[1]}", settings=settings) as site:
+    async with sink() as relay:
+        with open_site(folder, relay, settings=settings) as site:
             yield site
             require(not site.metric("bayesd_messages_total", verdict="unscored"), "mail went unscored")
-    finally:
-        sink.close()
 
 
 async def _overload(folder: Path, connections: int, seconds: float) -> list[tuple[str, str]]:

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bayesd.config import MB
-from benchmarks.compare.measure import Processes
 from benchmarks.resilience.doors import Door, doors
 from benchmarks.resilience.site import Figures, cap_memory, open_site, require
+from benchmarks.support.measure import Processes
 from tests.support.mail import message
 from tests.support.next_hop import NextHop
 from tests.support.smtp import unstamped

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.compare.load import Failure
+from benchmarks.support.load import Failure
 from tests.support.daemon import Daemon
 from tests.support.mail import train
 

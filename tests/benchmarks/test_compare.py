@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.compare.mail import GENERATED, Corpus
+from benchmarks.support.mail import GENERATED, Corpus
 from tests.support.mail import samples
 from tests.support.programs import program
 

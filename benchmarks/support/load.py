@@ -2,11 +2,13 @@
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
+from contextlib import asynccontextmanager, closing
 from time import perf_counter
 from typing import cast
 
-from benchmarks.compare.scripts import Script, Step
+from bayesd.address import BACKLOG
+from benchmarks.support.scripts import Script, Step
 
 CONNECTIONS_A_WORKER = 4
 _PATIENCE_SECONDS = 120
@@ -100,8 +102,16 @@ async def paced(script: Script, messages: list[list[Step]], rate: float, during:
     return latencies
 
 
-class Sink(asyncio.Protocol):
-    """A next hop, for SMTP or for LMTP with one recipient, that takes all mail and keeps none."""
+@asynccontextmanager
+async def sink(protocol: str = "smtp") -> AsyncIterator[str]:
+    """Gives the `proxy.relay` of a next hop that takes all mail and keeps none."""
+    server = await asyncio.get_running_loop().create_server(_Sink, "127.0.0.1", 0, backlog=BACKLOG)
+    with closing(server):
+        yield f"{protocol}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+
+class _Sink(asyncio.Protocol):
+    """It speaks SMTP, or LMTP with one recipient."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)

@@ -10,8 +10,8 @@ from time import clock_gettime, perf_counter
 
 import psutil
 
-from benchmarks.compare.load import Failure, flat_out
-from benchmarks.compare.scripts import Script, Step
+from benchmarks.support.load import Failure, flat_out
+from benchmarks.support.scripts import Script, Step
 
 Command = tuple[Sequence[object], bytes]
 """Arguments, and standard input."""

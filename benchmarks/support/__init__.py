@@ -1,0 +1,1 @@
+"""What the benchmarks share: mail, clients, a next hop, measures and tables."""
