@@ -2,8 +2,13 @@ import os
 import signal
 import smtplib
 import socket
+import stat
 import urllib.request
+from contextlib import closing
 
+import pytest
+
+from tests.support.api import Api
 from tests.support.client import api, delivered, send
 from tests.support.daemon import Daemon, free_port, is_alive, run_bayesd, wait_for
 from tests.support.lessons import probes
@@ -68,14 +73,39 @@ def test_the_keeper_makes_a_correction_exact_and_folds_the_ledger(tmp_path):
         assert (daemon.status()["spam"], daemon.status()["ham"]) == (150, 150)
 
 
-def test_a_stop_lets_the_transaction_in_progress_finish(tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+def test_a_stop_lets_the_transaction_in_progress_finish(tmp_path, how):
     with Daemon(tmp_path) as daemon:
         client = begin_message(daemon)
-        daemon.process.terminate()
+        daemon.process.send_signal(how)
         wait_for(lambda: "stopping" in daemon.log)
         assert client.data(message())[0] == 250
         assert daemon.process.wait(30) == 0
     assert len(delivered(daemon)) == 1
+
+
+def test_a_second_interrupt_does_not_wait(tmp_path):
+    with Daemon(tmp_path) as daemon, closing(begin_message(daemon)):
+        daemon.process.send_signal(signal.SIGINT)
+        wait_for(lambda: "stopping" in daemon.log)
+        wait_for(lambda: daemon.process.send_signal(signal.SIGINT) or daemon.process.poll() is not None)
+    assert not delivered(daemon)
+
+
+def test_a_reload_takes_a_new_token(tmp_path):
+    with Daemon(tmp_path) as daemon:
+        old_token, old = daemon.token, set(daemon.children())
+        (daemon.data / "token").write_text("another token")
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: not old & set(daemon.children()))
+        assert api(daemon, "status")["lessons"] == 0
+        assert Api(daemon).request("GET", "/api/status", headers={"Authorization": f"Bearer {old_token}"}).status == 401
+
+
+@pytest.mark.parametrize(("settings", "mode"), [("", 0o660), ("server.socket_mode = 0o600", 0o600)])
+def test_a_unix_socket_has_the_mode_that_was_set(tmp_path, settings, mode):
+    with Daemon(tmp_path, "--listen", f"unix:{tmp_path}/proxy", settings=settings):
+        assert stat.S_IMODE((tmp_path / "proxy").stat().st_mode) == mode
 
 
 def test_a_reload_takes_good_settings_refuses_bad_ones_and_drops_nothing(tmp_path):

@@ -34,6 +34,11 @@ def test_no_text_stands_for_the_operator(address):
     assert users.recipient(address) != OPERATOR == users.name(None)
 
 
+def test_a_detail_starts_at_any_of_the_delimiters_and_at_no_other():
+    name = UserNames(Users(delimiters="-=")).name
+    assert [name("desk-a@x"), name("desk=a@x"), name("desk+a@x")] == ["desk@x", "desk@x", "desk+a@x"]
+
+
 def test_long_addresses_are_not_kept():
     users = UserNames(Users())
     tracemalloc.start()

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.mail import message, samples
 from tests.support.next_hop import HANG_UP, NextHop
-from tests.support.smtp import INBOX, SALES, SENDER, relaying, unstamped, verdict_of
+from tests.support.smtp import INBOX, SALES, SENDER, Running, relaying, unstamped, verdict_of
 
 SPAM, HAM = samples("spam", 1, seed=1)[0], samples("ham", 1, seed=1)[0]
 EVERYONE = [INBOX, SALES, "billing@example.com"]
@@ -26,6 +26,12 @@ def test_spam_above_the_threshold_is_refused_and_the_next_hop_never_sees_it(data
     with relaying(data=data, actions__reject_above=0.5) as (hop, _, client):
         assert client.codes(SPAM) + client.codes(HAM) == [550, 250]
         assert (len(hop.received), hop.commands.count(b"DATA")) == (1, 1)
+
+
+def test_shadow_mode_refuses_nothing_and_files_nothing_as_junk(data):
+    with Running(data=data, headers__shadow=True, actions__reject_above=0.5) as running, running.client() as client:
+        assert client.codes(SPAM) == [250]
+    assert [verdict_of(file.read_bytes()) for file in (data / "Maildir" / "new").iterdir()] == ["spam"]
 
 
 @pytest.mark.parametrize("outgoing", ["smtp", "lmtp"])

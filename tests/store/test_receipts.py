@@ -8,6 +8,8 @@ from bayesd.engine.samples import Scanned, make_receipt, read_sample
 from bayesd.mail.reading import read_mail
 from bayesd.store.receipts import Receipt, Receipts, join_users, new_id
 from bayesd.verdict import Score
+from tests.support.client import send
+from tests.support.daemon import Daemon, wait_for
 from tests.support.mail import message
 
 
@@ -71,3 +73,23 @@ def test_a_bundle_of_any_size_is_kept_whole(tmp_path):
         entries = [entry() for _ in range(count)]
         receipts.add(entries, {})
         assert all(kept(receipts, entries))
+
+
+def test_the_daemon_expires_receipts(data, tmp_path):
+    receipts, entries = Receipts(data, Store()), [entry(age_days=15), entry(age_days=13)]
+    receipts.add(entries, {})
+    with Daemon(tmp_path):
+        wait_for(lambda: kept(receipts, entries) != [True, True])
+    assert kept(receipts, entries) == [False, True]
+
+
+@pytest.mark.parametrize(("settings", "is_kept"), [("", True), ("receipt_days = 0", False), ("receipt_mb = 0", False)])
+def test_with_receipts_off_no_mail_reaches_their_file(tmp_path, settings, is_kept):
+    def is_in_file():
+        return any(b"private matter" in file.read_bytes() for file in daemon.data.glob("receipts*"))
+
+    with Daemon(tmp_path, settings=f"[store]\n{settings}") as daemon:
+        send(daemon, message("private matter"))
+    assert is_in_file() == is_kept
+    daemon.run("filter", stdin=message("private matter"))
+    assert is_in_file() == is_kept
