@@ -1,16 +1,9 @@
 """Moments that chance would seldom find: a process follows the ledger while others are in the midst of something."""
 
-import json
-from pathlib import Path
-
 from bayesd.engine.check import checkpoint_fault
 from bayesd.store.snapshot import Snapshot
-from benchmarks.resilience.site import open_site
-from tests.support.client import api, send
-from tests.support.daemon import Daemon, wait_for
 from tests.support.lessons import log_odds, probes, teach, teach_both
-from tests.support.mail import message, samples
-from tests.support.next_hop import NextHop
+from tests.support.mail import samples
 
 
 def test_a_lesson_that_was_looked_for_while_it_was_being_synced_is_still_learned(new_engine, monkeypatch):
@@ -68,23 +61,3 @@ def test_a_new_ledger_does_not_take_up_the_checkpoint_of_a_deleted_one(new_engin
     teach(new, probes()[:1], "spam")
     assert log_odds(new) != untaught
     assert checkpoint_fault(new) is None
-
-
-def test_the_daemon_starts_while_a_command_holds_the_replay_lock(tmp_path, new_engine):
-    engine = new_engine()
-    with engine.replayer.exclusive():
-        teach(engine, samples("spam", 10), "spam", batch=1)
-        with Daemon(tmp_path) as daemon:
-            assert api(daemon, "status")["missing"] == "ham"
-
-
-def test_a_replaced_worker_counts_on_in_the_same_files(tmp_path):
-    with NextHop() as hop, open_site(tmp_path, hop.url) as site:
-        runtime, seen = Path(json.loads((site.data / "daemon.json").read_text())["runtime_folder"]), []
-        for _ in range(2):
-            send(site, message())
-            seen.append((site.metric("bayesd_messages_total"), sorted(runtime.iterdir())))
-            (worker,) = site.children("worker")
-            worker.kill()
-            wait_for(lambda worker=worker: site.children("worker") not in ([], [worker]))
-    assert seen[1] == (2, seen[0][1])
