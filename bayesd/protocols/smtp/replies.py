@@ -34,6 +34,7 @@ NEED_RECIPIENT = b"503 5.5.1 No valid recipients\r\n"
 SPAM = b"550 5.7.1 Message rejected as spam\r\n"
 
 TOO_MANY_ERRORS = b"421 4.7.0 Too many errors, closing\r\n"
+WRONG_PROTOCOL = b"421 4.3.5 One side speaks SMTP and the other LMTP; see proxy.protocol, closing\r\n"
 CLOSING_ON_FAULT = b"421 4.3.0 Local fault, closing\r\n"
 FAREWELLS: dict[Reason, Reply] = {
     "network": b"421 4.7.1 Your address is not in server.networks, closing\r\n",

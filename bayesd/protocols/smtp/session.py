@@ -53,15 +53,18 @@ class MailSession(Dialogue):
 
     @syntax("HELO hostname")
     async def smtp_HELO(self, hostname: str) -> None:
-        await (self.push(replies.UNKNOWN_COMMAND) if self.lmtp else super().smtp_HELO(hostname))
+        if self._speaks(lmtp=False):
+            await super().smtp_HELO(hostname)
 
     @syntax("EHLO hostname")
     async def smtp_EHLO(self, hostname: str) -> None:
-        self.reply(replies.UNKNOWN_COMMAND if self.lmtp else self._hello(hostname))
+        if self._speaks(lmtp=False):
+            self.reply(self._hello(hostname))
 
     @syntax("LHLO hostname", when="lmtp")
     async def smtp_LHLO(self, hostname: str) -> None:
-        self.reply(self._hello(hostname) if self.lmtp else replies.UNKNOWN_COMMAND)
+        if self._speaks(lmtp=True):
+            self.reply(self._hello(hostname))
 
     @syntax("STARTTLS", when="tls_context")
     async def smtp_STARTTLS(self, arg: str) -> None:
@@ -163,6 +166,14 @@ class MailSession(Dialogue):
         if self._deferred:
             return replies.STILL_DEFERRED
         return replies.NEED_RECIPIENT if self.sender else replies.NEED_MAIL
+
+    def _speaks(self, *, lmtp: bool) -> bool:
+        """RFC 2033, 4.1 recommends 500 for the other protocol's greeting, but Postfix then bounces the message."""
+        if lmtp != self.lmtp:
+            theirs, ours = ("LMTP", "SMTP") if lmtp else ("SMTP", "LMTP")
+            log.error("a client speaks %s to a listener for %s; see proxy.protocol and its port", theirs, ours)
+            self.close_with(replies.WRONG_PROTOCOL)
+        return lmtp == self.lmtp
 
     def _hello(self, hostname: str) -> Reply:
         if not hostname:

@@ -43,7 +43,7 @@ def test_the_extensions_are_offered(running):
     "transcript",
     [
         [("NOOP", 250), ("HELP", 250), ("HELP mail", 250), ("VRFY a", 252), ("EXPN a", 502), ("QUIT", 221)],
-        [("AUTH PLAIN", 500), ("", 500), ("LHLO a", 500), ("STARTTLS", 502), ("EHLO", 501), ("HELO a", 250)],
+        [("AUTH PLAIN", 500), ("", 500), ("STARTTLS", 502), ("EHLO", 501), ("HELO a", 250)],
         [(RCPT, 503), ("DATA", 503), (MAIL, 250), ("DATA", 503), (MAIL, 503), ("XFORWARD ADDR=a", 503), (RCPT, 250)],
         [("MAIL", 501), ("MAIL TO:<a>", 501), (MAIL, 250), ("RCPT TO:<>", 501), (RCPT, 250), ("DATA now", 501)],
         [(MAIL, 250), (RCPT, 250), ("RSET", 250), ("DATA", 503), (MAIL, 250), ("EHLO a", 250), (RCPT, 503)],
@@ -65,8 +65,16 @@ def test_transcripts(running, transcript, pipelined):
 def test_mail_needs_a_hello_and_lmtp_its_own():
     with Running(proxy__protocol="lmtp") as running, running.client(hello=False) as client:
         assert " LMTP " in client.reply()
-        replies = client.pipeline("EHLO a", "HELO a", MAIL, "LHLO a", MAIL)
-        assert [reply[:3] for reply in replies] == ["500", "500", "503", "250", "250"]
+        replies = client.pipeline(MAIL, "LHLO a", MAIL)
+        assert [reply[:3] for reply in replies] == ["503", "250", "250"]
+
+
+@pytest.mark.parametrize(("protocol", "hello"), [("lmtp", "EHLO"), ("lmtp", "HELO"), ("smtp", "LHLO")])
+def test_the_other_protocol_is_deferred_and_not_bounced(protocol, hello, caplog):
+    with Running(proxy__protocol=protocol) as running, running.client(hello=False) as client:
+        client.reply()
+        assert [client.say(f"{hello} a")[:9], client.reply()] == ["421 4.3.5", ""]
+    assert "proxy.protocol" in caplog.text
 
 
 def test_a_client_that_talks_nonsense_is_sent_away(running):
