@@ -6,8 +6,9 @@ import socket
 import stat
 from pathlib import Path
 
-from bayesd.address import BACKLOG, Address, format_address
+from bayesd.address import BACKLOG, Address, NextHop, format_address
 from bayesd.config import Config
+from bayesd.daemon.circle import leads_to
 from bayesd.errors import ConfigError
 
 Sockets = dict[tuple[str, Address], socket.socket]
@@ -20,6 +21,8 @@ def bind_listeners(config: Config, kept: Sockets) -> Sockets:
     try:
         for key in config.listeners.items():
             sockets[key] = kept.get(key) or bind(*key, config.server.socket_mode)
+            if isinstance(hop := config.next_hop, NextHop) and leads_to(hop.address, sockets[key]):
+                raise ConfigError(f"proxy.relay: {config.proxy.relay} is our own {key[0]} listener, not a next hop")
     except ConfigError:
         close_all(sockets, but=kept)
         raise

@@ -9,7 +9,6 @@ from bayesd import metrics
 from bayesd.config import Proxy as ProxySettings
 from bayesd.errors import ConfigError
 from bayesd.mail.stamp import header_fields, stamped_pieces
-from bayesd.protocols.delivery.circle import leads_to
 from bayesd.protocols.delivery.destination import Copy, Delivery, Destination
 from bayesd.protocols.delivery.maildir import Maildir
 from bayesd.protocols.delivery.partial import PartialResults
@@ -25,9 +24,6 @@ from bayesd.verdict import Score
 
 
 async def serve(sock: socket.socket, service: Service) -> Listener:
-    hop = service.config.next_hop
-    if not isinstance(hop, Path) and leads_to(hop.address, sock):
-        raise ConfigError(f"proxy.relay: {service.config.proxy.relay} is the proxy's own address, so mail would loop")
     proxy = Proxy(service)
     return await proxy.start(sock, lambda _: ProxySession(proxy))
 

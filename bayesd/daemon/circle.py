@@ -1,4 +1,4 @@
-"""Whether the next hop is our own listener, so that each message would go round until the connections ran out."""
+"""Whether the next hop is a listener of our own, where each message would go round for ever, or be refused."""
 
 import socket
 from contextlib import suppress
