@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from pathlib import Path
+from textwrap import dedent
 
 from bayesd.config import Users
 from bayesd.errors import ConfigError, InputError
@@ -14,7 +15,7 @@ _NOBODY = "<>"
 
 class UserNames:
     def __init__(self, settings: Users) -> None:
-        self._delimiters, self._default_domain = settings.delimiters, settings.default_domain.lower()
+        self._delimiters, self._default_domain = settings.delimiters, settings.default_domain.lower().lstrip("@")
         self._aliases = self._read_aliases(Path(settings.alias_file)) if settings.alias_file else {}
         self._known = lru_cache(4096)(self.name)
 
@@ -22,7 +23,7 @@ class UserNames:
         """The user whom an address or a login stands for. None is the operator, and no text is."""
         if address is None:
             return OPERATOR
-        name = self._plain(address)
+        name = self._key(self._whole(address), self._aliases)
         if not name or len(name) > _LONGEST or not name.isprintable():
             raise InputError(f"{address[:80]!r} is not a user's name or address")
         return self._aliases.get(name, name)
@@ -38,38 +39,50 @@ class UserNames:
         """Whether a stored name is this user's. It may date from before an alias or the default domain was set."""
         return stored == user or (stored != OPERATOR and self.recipient(stored) == user)
 
-    def _plain(self, address: str) -> str:
+    def _whole(self, address: str) -> str:
         address = address.strip().removeprefix("<").removesuffix(">").lower()
         local, at, domain = address.rpartition("@")
         if not at:
             local, domain = address, self._default_domain
         local = local.strip('"')
-        for delimiter in self._delimiters:
-            local = local[:1] + local[1:].partition(delimiter)[0]
         return f"{local}@{domain.rstrip('.')}" if local and domain else local
 
+    def _without_detail(self, name: str) -> str:
+        local, at, domain = name.rpartition("@") if "@" in name else (name, "", "")
+        for delimiter in self._delimiters:
+            local = local[:1] + local[1:].partition(delimiter)[0]
+        return local + at + domain
+
+    def _key(self, name: str, aliases: dict[str, str]) -> str:
+        """As Postfix looks an address up: with its detail, and then without."""
+        return name if name in aliases else self._without_detail(name)
+
     def _read_aliases(self, path: Path) -> dict[str, str]:
-        """Read `alias user` lines, as in Postfix's virtual table, and follow each chain to its end."""
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise ConfigError(f"users.alias_file: cannot read {path}: {error}") from None
         aliases = {}
-        for line in re.sub(r",\s*\n(?=[ \t])", ",", re.sub("#.*", "", text)).splitlines():
-            words = [self._plain(word) for word in re.findall(r"[^\s,:;]+", line)]
+        for line in _logical_lines(path):
+            words = [self._whole(word) for word in re.findall(r"[^\s,:;]+", line)]
             if len(words) == 1:
                 raise ConfigError(f"{path}: expected an alias and then its user, not {line.strip()!r}")
             # An alias for several people is nobody's in particular, and a catch-all would swallow real mailboxes.
-            if len(words) == 2 and all(words):
+            if len(words) == 2 and all(words) and words[0] != words[1]:
                 aliases[words[0]] = words[1]
-        return {alias: _follow(alias, aliases, path) for alias in aliases}
+        return {alias: self._follow(alias, aliases, path) for alias in aliases}
+
+    def _follow(self, alias: str, aliases: dict[str, str], path: Path) -> str:
+        visited = set()
+        while (target := self._key(aliases.get(alias, alias), aliases)) != alias:
+            if alias in visited:
+                raise ConfigError(f"{path}: the alias {alias} leads back to itself")
+            visited.add(alias)
+            alias = target
+        return alias
 
 
-def _follow(alias: str, aliases: dict[str, str], path: Path) -> str:
-    visited = set()
-    while aliases.get(alias, alias) != alias:
-        if alias in visited:
-            raise ConfigError(f"{path}: the alias {alias} leads back to itself")
-        visited.add(alias)
-        alias = aliases[alias]
-    return alias
+def _logical_lines(path: Path) -> list[str]:
+    """Without comments. An indented line continues the one before it, as in Postfix's tables."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"users.alias_file: cannot read {path}: {error}") from None
+    filled = "\n".join(filter(str.strip, re.sub("#.*", "", text).splitlines()))
+    return re.split(r"\n(?![ \t])", dedent(filled))

@@ -57,6 +57,26 @@ def test_aliases_lead_to_their_one_user(tmp_path, text):
     assert [name("all@example.com"), name("office@example.com")] == ["all@example.com", "office@example.com"]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("desk+bills@x sales@x", {"desk+bills@x": "sales@x", "desk@x": "desk@x", "desk+other@x": "desk@x"}),
+        ("desk@x desk+kept@x\nshop@x desk+shop@x", {"desk@x": "desk@x", "shop+a@x": "desk@x"}),
+        ("all@x desk@x\n# and\n\n  sales@x shop@x", {"all@x": "all@x", "sales@x": "sales@x"}),
+        ("all@x desk@x\n  , sales@x\nshop@x\n\tdesk@x", {"all@x": "all@x", "shop@x": "desk@x"}),
+        ("  shop@x desk@x\n  sales@x desk@x", {"shop@x": "desk@x", "sales@x": "desk@x"}),
+    ],
+)
+def test_details_and_indented_lines_mean_what_they_do_to_postfix(tmp_path, text, expected):
+    (tmp_path / "aliases").write_text(text)
+    name = UserNames(Users(alias_file=str(tmp_path / "aliases"))).name
+    assert {address: name(address) for address in expected} == expected
+
+
+def test_the_default_domain_may_be_written_with_its_at_sign():
+    assert UserNames(Users(default_domain="@example.com")).name("desk") == "desk@example.com"
+
+
 @pytest.mark.parametrize(("text", "cause"), [("a b\nb a\n", "leads back to itself"), ("a b\nlonely\n", "lonely")])
 def test_a_bad_alias_file_names_the_cause(tmp_path, text, cause):
     (tmp_path / "aliases").write_text(text)
