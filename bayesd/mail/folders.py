@@ -45,6 +45,7 @@ _SPECIAL_USE: dict[str, Role] = {  # RFC 6154 section 2; \All and \Flagged show 
     "\\flagged": "unclear",
 }
 _SUSPECT = re.compile("spam|junk|phish|quarant|virus|unsure|trash")
+_NOT_SPAM = re.compile(r"\b(?:no|not|non|kein) ?(?:spam|junk)")
 _SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 
 
@@ -61,7 +62,8 @@ def judge_move(source: str | None, target: str, settings: Folders) -> Label | No
     if _role(target, settings) == "junk":
         return None if from_junk else "spam"
     # Mail that is thrown out, or sorted into something like Archive/Spam, is not being rescued.
-    is_discarded = _role(target, settings) == "trash" or not _DISCARDS.isdisjoint(_levels(target))
+    levels = [level for level in _levels(target) if not _NOT_SPAM.search(level)]
+    is_discarded = _role(target, settings) == "trash" or _is_suspect(levels)
     return "ham" if from_junk and not is_discarded else None
 
 
@@ -82,8 +84,11 @@ def _role(name: str, settings: Folders) -> Role:
         return "trash"
     if levels[0] in _ROLES:
         return _ROLES[levels[0]]
-    is_suspect = any(level in _DISCARDS or _SUSPECT.search(level) for level in levels)
-    return "unclear" if is_suspect else "kept"
+    return "unclear" if _is_suspect(levels) else "kept"
+
+
+def _is_suspect(levels: list[str]) -> bool:
+    return any(level in _DISCARDS or _SUSPECT.search(level) for level in levels)
 
 
 def _lies_in(levels: list[str], folders: Iterable[str]) -> bool:

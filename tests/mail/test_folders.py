@@ -28,6 +28,7 @@ def test_junk_by_any_name(junk):
     [
         *("Trash", "INBOX.Trash", "trash/Old", "Trash/Junk", "Deleted Items", "Deleted Messages", "[Gmail]/Bin"),
         *("Gelöschte Elemente", "Gel&APY-schte Elemente", "Corbeille", "Корзина", "ゴミ箱", "Archive/Spam"),
+        *("Phishing", "Confirmed Spam", "Quarantine", "Learn-Spam", "Junk Old", "Trash Old"),
     ],
 )
 def test_throwing_junk_out_teaches_nothing(trash):
@@ -36,7 +37,7 @@ def test_throwing_junk_out_teaches_nothing(trash):
     assert judge_folder(trash, PLAIN) is None
 
 
-@pytest.mark.parametrize("folder", ["INBOX", "inbox", "Archive", "Projects/Roof", "Junkyard", "Not spam", "Binders"])
+@pytest.mark.parametrize("folder", ["INBOX", "inbox", "Archive", "Projects/Roof", "NoJunk", "Not spam", "Binders"])
 def test_any_other_folder_rescues_from_junk_and_from_nowhere_else(folder):
     assert judge_move("Junk", folder, PLAIN) == "ham"
     assert [judge_move(source, folder, PLAIN) for source in (None, "INBOX", "Trash")] == [None] * 3
