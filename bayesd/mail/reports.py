@@ -36,7 +36,7 @@ class Reported(NamedTuple):
 
 
 def unwrap(report: bytes) -> list[Reported]:
-    """The messages that a report is about, or none. Raises InputError if there are too many."""
+    """The messages that a report is about, or none. Raises InputError if they are too many, or in doubt."""
     wrapper = read_message(report)
     if _is_redirected(wrapper):
         return [Reported(report, None)]
@@ -49,9 +49,12 @@ def unwrap(report: bytes) -> list[Reported]:
         return [reported._replace(claim=claim) for reported in found]
     # An inline forward keeps the attachments of the forwarded message, and those are not what is being reported.
     quoted_id = _first_id([part for part in parts if _is_text(part)])
-    if quoted_id and not any(quoted_id in (each.receipt_id, _own_id(each.message)) for each in found):
-        return [Reported(None, quoted_id)]
-    return found
+    attached_ids = {each.receipt_id or _own_id(each.message) for each in found} - {None}
+    if not quoted_id or quoted_id in attached_ids:
+        return found
+    if attached_ids:
+        raise InputError("the report quotes the header of one message and attaches another; send only the attachment")
+    return [Reported(None, quoted_id)]
 
 
 def _is_redirected(wrapper: Part) -> bool:

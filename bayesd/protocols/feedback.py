@@ -26,6 +26,7 @@ _NOTHING_TO_LEARN = compose(
     [
         "5.6.0 This report holds no message to learn from. Forward the message as an attachment:",
         '5.6.0 choose "Forward as attachment" in your mail program, or drag the message into a new one.',
+        "5.6.0 An Outlook .msg file cannot be read.",
     ],
 )
 

@@ -78,6 +78,12 @@ def test_headers_pasted_beside_their_message_do_not_replace_it():
     assert unwrap(report(both)) == [Reported(DELIVERED, None)]
 
 
+def test_a_report_about_two_delivered_messages_in_two_ways_is_refused():
+    both = multipart(part("text/plain", HEADER.replace(ID, OTHER_ID)), part("message/rfc822", DELIVERED))
+    with pytest.raises(InputError, match="attaches another"):
+        unwrap(report(both))
+
+
 @pytest.mark.parametrize(("kind", "claim"), [("abuse", "spam"), ("Not-Spam", "ham"), ("other", None)])
 def test_arf(kind, claim):
     assert unwrap(arf(kind, part("message/rfc822", SPAM))) == [Reported(SPAM, None, claim)]
