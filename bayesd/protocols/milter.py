@@ -10,7 +10,7 @@ from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.stamp import header_fields, own_names
 from bayesd.protocols.listener import Acceptor, Connection, Listener, Reason
 from bayesd.protocols.milter_codec import TOO_BIG, Mail, Quit, Session, refusal
-from bayesd.protocols.milter_outgoing import Outgoing
+from bayesd.protocols.milter_outgoing import Outgoing, is_report
 from bayesd.service.service import Service
 
 log = logging.getLogger(__name__)
@@ -150,7 +150,7 @@ class _MilterConnection(Connection):
             scan = await service.scanner.scan(mail.message, mail.recipients, "milter")
         except TemporaryError:
             return refusal(_FAULT)
-        if service.rejects(scan.score):
+        if service.rejects(scan.score) and not is_report(mail):
             scan.log(mail.sender, _SPAM)
             return refusal(_SPAM)
         scan.log(mail.sender, "accepted")

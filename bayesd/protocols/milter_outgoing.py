@@ -44,6 +44,11 @@ class Outgoing:
             self._service.capacity.release(len(mail.message))
 
 
+def is_report(mail: Mail) -> bool:
+    """Whether it is from one of our users, and goes nowhere but to where spam is reported."""
+    return bool(mail.login) and all(map(_REPORT_ADDRESS.match, mail.recipients))
+
+
 def _is_passed_on(mail: Mail) -> bool:
     """People also send mail in order to report or pass on what they received, and that is often spam."""
     return (
