@@ -54,6 +54,14 @@ def test_the_documented_lines_reject_only_spam(daemon):
         assert exim.send(samples("ham", 1, seed=1)[0])[0].startswith("250 ")
 
 
+def test_in_shadow_mode_the_same_lines_reject_nothing(data, tmp_path):
+    daemon = Daemon(tmp_path, "--spamd", "127.0.0.1:0", settings="headers.shadow = true")
+    with daemon, Exim(daemon.address("spamd"), documented("deny") + documented("defer")) as exim:
+        reply, queued = exim.send(samples("spam", 1, seed=1)[0])
+    assert reply.startswith("250 ")
+    assert b"X-Bayesd: spam;" in queued
+
+
 @pytest.mark.parametrize(("defers", "code"), [(False, "250"), (True, "451")])
 def test_without_the_daemon_mail_goes_on_or_waits(defers, code):
     with Exim(("127.0.0.1", free_port()), documented("defer") if defers else "") as exim:
