@@ -39,7 +39,11 @@ def test_exim_adds_our_headers_and_removes_forged_ones(daemon, label, flag, stat
 
 @pytest.mark.parametrize(
     ("recipients", "user"),
-    [(["sales@example.com"], "sales@example.com"), (["a@example.com", "b@example.com"], "nobody")],
+    [
+        (["sales@example.com"], "sales@example.com"),
+        (["a@example.com", "b@example.com"], "nobody"),
+        (["a/b@example.com"], "nobody"),
+    ],
 )
 def test_a_sole_recipient_is_the_user(daemon, recipients, user):
     with Exim(daemon.address("spamd")) as exim:
