@@ -115,6 +115,24 @@ def test_the_review_queue_is_worked_by_keys_and_buttons(page, tmp_path):
         expect(subjects).to_have_text([first, third])
 
 
+def test_an_undo_before_the_answer_takes_back_the_latest_decision(page, tmp_path):
+    with Daemon(tmp_path) as daemon:
+        api, held = Api(daemon), []
+        api.deliver(*(message(subject, f"About {subject}") for subject in ("Lunch", "Prize")))
+        first, second = (receipt["subject"] for receipt in api.listed("/api/review"))
+        log_in(page, daemon, "review")
+        expect(page.locator(".row")).to_have_count(2)
+        page.keyboard.press("h")
+        expect(page.get_by_role("status")).to_contain_text("Learned as ham")
+        page.route("**/api/learn*", lambda route: held.append(route))
+        page.keyboard.press("s")
+        page.keyboard.press("u")
+        wait_for(lambda: page.title() and held)
+        held[0].continue_()
+        expect(page.locator(".row .subject")).to_have_text([second])
+        assert [lesson["subject"] for lesson in api.listed("/api/lessons")] == [first]
+
+
 def test_search_leads_to_a_message_with_its_evidence_marked(page, api):
     raw = samples("spam", 1, seed=2)[0].replace(b"Subject: ", "Subject: 🎁🎁 Needle ".encode())
     (receipt,) = api.deliver(raw, to=["haystack@example.com"])

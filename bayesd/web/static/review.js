@@ -58,19 +58,22 @@ export async function reviewPage({ signal }) {
     if (row === current) choose(next ?? row.previousElementSibling);
     row.remove();
     const copies = label === "spam" && el("a", { href: `#/messages/${id}` }, "Near-copies");
+    const decision = { id, putBack, taught: teach(label, { id }, button(".quiet", undo, "Undo"), copies) };
+    done.push(decision); // before the answer, or a quick undo would take back the one before
     try {
-      await teach(label, { id }, button(".quiet", undo, "Undo"), copies);
+      await decision.taught;
     } catch (error) {
+      if (done.includes(decision)) done.splice(done.indexOf(decision), 1);
       putBack();
       throw error;
     }
-    done.push({ id, putBack });
     list.topUp();
   }
 
   async function undo() {
     const last = done.pop();
     if (!last) return;
+    await last.taught;
     await takeBack(last.id);
     if (!signal.aborted) last.putBack();
   }
