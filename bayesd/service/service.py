@@ -87,7 +87,9 @@ class Service:
             metrics.FEEDBACK.labels(word, route, outcome).inc()
             log_line(f"feedback={word} route={route} user={user!r:.320} outcome={outcome}")
         if label and result != "unchanged":
-            self._count_lesson(label, called_spam=(stored[0] if stored else before).verdict == "spam", route=route)
+            self._journal.count(f"lesson:{label}")
+        if label and result == "learned" and route != "milter":  # a change of mind, or outgoing mail, is no complaint
+            self._count_error(label, called_spam=(stored[0] if stored else before).verdict == "spam")
         return Taught(result, before, after)
 
     async def receipt(self, receipt_id: str, needed: bool = True) -> tuple[Receipt, Sample] | None:
@@ -118,9 +120,8 @@ class Service:
             raise InputError("no message to you is known by that id; it may have expired, so send the whole message")
         return await self.reader.read(read_sample, message)
 
-    def _count_lesson(self, label: Label, called_spam: bool, route: Route) -> None:
-        self._journal.count(f"lesson:{label}")
-        if called_spam != (label == "spam") and route != "milter":  # outgoing mail is nobody's complaint
+    def _count_error(self, label: Label, called_spam: bool) -> None:
+        if called_spam != (label == "spam"):
             kind = "false_positive" if called_spam else "miss"
             metrics.REPORTED_ERRORS.labels(kind).inc()
             self._journal.count(kind)

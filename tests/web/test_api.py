@@ -73,6 +73,14 @@ def test_a_label_is_set_repeated_moved_and_forgotten(api):
     ]
 
 
+def test_a_change_of_mind_is_no_further_miss(api):
+    (receipt,) = api.deliver(samples("ham", 1, seed=11)[0])
+    before = api.daemon.metric("bayesd_reported_errors_total")
+    for label in ("spam", "ham", "spam"):
+        api.post("/api/learn", id=receipt["id"], label=label, user="inbox@example.com")
+    assert api.daemon.metric("bayesd_reported_errors_total") == before + 1
+
+
 def test_an_mbox_line_before_one_message_makes_no_difference(api):
     assert api.post("/api/learn", MBOX_ENTRY, label="ham", user="mbox@example.com")["outcome"] == "learned"
     assert api.post("/api/learn", message(), label="ham", user="mbox@example.com")["outcome"] == "unchanged"
