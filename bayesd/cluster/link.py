@@ -17,13 +17,13 @@ import redis
 
 from bayesd.cluster.connection import PUBLISHED, STREAM, connect, inbox, post, read
 from bayesd.cluster.letters import Parcel, WantReceipt, WantRecords, decode, encode, make_parcel
-from bayesd.cluster.members import Roster
+from bayesd.cluster.members import Roster, read_mark
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
 from bayesd.errors import BayesdError
 from bayesd.store.cluster_state import ClusterState, write_cluster_state
 from bayesd.store.environment import FORMAT
-from bayesd.store.records import Erasure, Teaching, user_digest
+from bayesd.store.records import Erasure, Teaching, stamp_ns, user_digest
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +64,7 @@ class Link:
                 self._report(connected=False, error=f"Redis cannot be used: {error}")
             except BayesdError as error:
                 self._report(connected=False, error=str(error))
+                time.sleep(_ANSWER_SECONDS)  # it may come again with each connection, and so may its line in the log
             time.sleep(2 * _BEAT_SECONDS)
 
     def _turn(self) -> None:
@@ -86,8 +87,7 @@ class Link:
     def _publish(self) -> bool:
         """Put some of the outbox in the stream, and say whether there was any."""
         node = self._ledger.node
-        mark = self._client.hget(PUBLISHED, node.hex())
-        mark = mark if isinstance(mark, bytes) else b""
+        mark = read_mark(self._client, node)
         if mark < self._published:
             log.warning("Redis has lost some of our records; sending them again from the ledger")
         self._published = mark
@@ -154,7 +154,7 @@ class Link:
         self._holds_erased = True
         for user in self._engine.receipts.users():
             if user_digest(user) == erasure.user_digest:
-                self._engine.receipts.erase(user)
+                self._engine.receipts.erase(user, before_ns=stamp_ns(erasure.stamp))
 
     def _purge(self) -> None:
         """Delete the stream's entries that hold a removed lesson. Whoever has not read them will ask for the rest."""

@@ -2,15 +2,17 @@
 
 import os
 from collections import deque
+from pathlib import Path
 
 import msgspec
 import redis
 
-from bayesd.cluster.connection import MEMBERS
+from bayesd.cluster.connection import MEMBERS, PUBLISHED
 from bayesd.errors import ConfigError
 from bayesd.store.cluster_state import Member
 from bayesd.store.ledger import Ledger
 
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _ALIVE_SECONDS = 5
 _REMEMBERED_SECONDS = 86400
 
@@ -26,6 +28,8 @@ class Heartbeat(msgspec.Struct, frozen=True):
     seen: dict[str, str] = {}
     """In hexadecimal: for each node, the stamp up to which this member has all of its records."""
     lag: float = 0
+    place: str = ""
+    """The running kernel and the store's folder in it, which tell apart cloned machines of one name."""
 
     def has(self, origin: bytes) -> bytes:
         return bytes.fromhex(self.seen.get(origin.hex(), ""))
@@ -51,6 +55,12 @@ def read_members(client: redis.Redis) -> tuple[list[Heartbeat], float]:
     return sorted(members, key=lambda member: member.node), seconds + microseconds / 1e6
 
 
+def read_mark(client: redis.Redis, node: bytes) -> bytes:
+    """The stamp up to which a node has put its records in the stream."""
+    mark = client.hget(PUBLISHED, node.hex())
+    return mark if isinstance(mark, bytes) else b""
+
+
 class Roster:
     """This node's view of the cluster, as of its last heartbeat."""
 
@@ -59,17 +69,14 @@ class Roster:
         self._members: list[Heartbeat] = []
         self._now = 0.0
         self._ahead: deque[Heartbeat] = deque(maxlen=10_000)  # heartbeats that showed records which we still lack
+        folder, boot = ledger.folder.stat(), _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
+        self._place = f"{boot} {folder.st_dev} {folder.st_ino}"
         self.own = self._heartbeat()
 
     def beat(self) -> None:
         members, self._now = read_members(self._client)
         self._members = [member for member in members if member.node != self.own.node]
-        for twin in members:
-            is_elsewhere = (twin.host, twin.store) != (self.own.host, self.own.store)
-            if twin.node == self.own.node and is_elsewhere and twin.is_alive(self._now):
-                raise ConfigError(
-                    f"this store is a copy of {twin.store} on {twin.host}; start from an empty one, or from a backup"
-                )
+        self._refuse_copy(members)
         self.own = self._heartbeat()
         self._ahead.extend(peer for peer in self.peers if self.own.lacks(peer))
         while self._ahead and not self.own.lacks(self._ahead[0]):
@@ -79,11 +86,25 @@ class Roster:
         if gone := [member.node for member in self._members if member.is_long_gone(self._now)]:
             self._client.hdel(MEMBERS, *gone)
 
+    def _refuse_copy(self, members: list[Heartbeat]) -> None:
+        """Two histories under one id would each take the other's records for ones that it has."""
+        own, node = self.own, self._ledger.node
+        for twin in members:
+            is_elsewhere = (twin.host, twin.store, twin.place or own.place) != (own.host, own.store, own.place)
+            if twin.node == own.node and is_elsewhere and twin.is_alive(self._now):
+                raise ConfigError(f"this store is a copy of {twin.store} on {twin.host}; start from an empty one")
+        known = [read_mark(self._client, node), *(member.has(node) for member in members)]
+        with self._ledger.read() as snapshot:
+            if any(map(snapshot.has_missed, known)):
+                raise ConfigError(
+                    "this store is a copy, or was rolled back: it lacks records that the cluster has under its id; "
+                    "start from an empty one"
+                )
+
     def _heartbeat(self) -> Heartbeat:
         seen = {node.hex(): stamp.hex() for node, stamp in self._ledger.head().seen.items()}
-        return Heartbeat(
-            self._ledger.node.hex(), os.uname().nodename, str(self._ledger.folder), self._format, self._now, seen
-        )
+        node, store = self._ledger.node.hex(), str(self._ledger.folder)
+        return Heartbeat(node, os.uname().nodename, store, self._format, self._now, seen, place=self._place)
 
     @property
     def peers(self) -> list[Heartbeat]:
@@ -92,8 +113,8 @@ class Roster:
 
     @property
     def leads(self) -> bool:
-        """One node at a time may fold: the first by id, once it has all that the others have."""
-        return all(self.own.node < peer.node and not self.own.lacks(peer) for peer in self.peers)
+        """One node at a time may fold: the first by id, once it has all that the others have and refuses none."""
+        return not self.refusal() and all(self.own.node < peer.node and not self.own.lacks(peer) for peer in self.peers)
 
     def refusal(self) -> str | None:
         for member in self._members:

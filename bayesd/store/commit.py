@@ -116,8 +116,9 @@ class Commit(Snapshot):
             if all(map(earlier.covers, fold.through.values())):
                 return False
             if not all(map(fold.covers, earlier.through.values())):
-                raise StoreError("two stores that have each folded their old lessons cannot be merged")
+                raise StoreError("two stores that have each folded old lessons cannot be merged; start one empty")
             self.txn.delete(earlier.stamp, db=self.tables.notices)
+            self.txn.put(earlier.stamp, fold.stamp, db=self.tables.barred)
         self.head.spam += fold.spam - (earlier.spam if earlier else 0)
         self.head.ham += fold.ham - (earlier.ham if earlier else 0)
         self.head.fold, self.head.folded = fold.stamp, fold.through

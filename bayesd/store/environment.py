@@ -27,7 +27,7 @@ class Tables(NamedTuple):
     extracts: Any  # stamp -> packed extract
     notices: Any  # stamp -> Undo, Erasure or Fold
     labels: Any  # identity + user digest + stamp -> label
-    barred: Any  # an undone lesson's stamp, or "u" + an erased user's digest -> the notice's stamp
+    barred: Any  # the stamp of an undone lesson or old fold, or "u" + an erased user's digest -> the notice's stamp
     marks: Any  # user digest + stamp -> an entry of that user's memory, for each lesson in force
     memories: Any  # user digest -> their latest marks in one piece, as scoring reads them
     changes: Any  # position -> what a running model must learn and withdraw

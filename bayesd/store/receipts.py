@@ -128,16 +128,16 @@ class Receipts:
             rows = db.execute("SELECT DISTINCT recipients FROM receipts")
             return {user for (recipients,) in rows for user in recipients.split("\n") if user}
 
-    def erase(self, user: str) -> int:
+    def erase(self, user: str, before_ns: int = 2**63 - 1) -> int:
         """Remove a user's receipts. One that they share with others loses only their name."""
-        names = {"user": join_users([user])}
+        names = {"user": join_users([user]), "before": before_ns}
+        theirs = "FROM receipts WHERE recipients = :user AND time_ns < :before"
         with self.connection() as db:
-            db.execute(
-                "DELETE FROM extracts WHERE time_ns IN (SELECT time_ns FROM receipts WHERE recipients = :user)", names
-            )
-            own = db.execute("DELETE FROM receipts WHERE recipients = :user", names).rowcount
+            db.execute(f"DELETE FROM extracts WHERE time_ns IN (SELECT time_ns {theirs})", names)
+            own = db.execute(f"DELETE {theirs}", names).rowcount
             shared = db.execute(
-                "UPDATE receipts SET recipients = replace(recipients, :user, char(10)) WHERE instr(recipients, :user)",
+                "UPDATE receipts SET recipients = replace(recipients, :user, char(10)) "
+                "WHERE instr(recipients, :user) AND time_ns < :before",
                 names,
             ).rowcount
             db.commit()

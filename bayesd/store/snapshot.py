@@ -125,6 +125,16 @@ class Snapshot:
             or stamp < (self.get(barred, b"u" + user_digest(lesson.user)) or b"")
         )
 
+    def has_missed(self, stamp: bytes) -> bool:
+        """Whether we have gone past this record of a node without ever having it. In doubt, we have not."""
+        tables, node = self.tables, stamp_node(stamp)
+        return (
+            self.head.folded.get(node, b"") < stamp < self.head.seen.get(node, b"")
+            and all(self.get(table, stamp) is None for table in (tables.lessons, tables.notices, tables.barred))
+            and stamp > self.head.fold  # a fold removes the one before it
+            and all(stamp > erasure for _, erasure in self.scan(tables.barred, b"u"))
+        )
+
     def changes(self, after: int) -> Iterator[Change]:
         return (_decode_change(stored) for _, stored in self.scan(self.tables.changes, start=(after + 1).to_bytes(8)))
 

@@ -4,13 +4,13 @@ import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from shutil import copytree
+from shutil import copytree, rmtree
 
 import pytest
 import redis
 import trustme
 
-from bayesd.cluster.connection import STREAM
+from bayesd.cluster.connection import MEMBERS, STREAM
 from bayesd.cluster.letters import decode
 from bayesd.cluster.link import STREAM_ENTRIES
 from bayesd.mail.stamp import find_id
@@ -166,6 +166,38 @@ def test_a_copied_store_is_kept_out(join, tmp_path):
     wait_for(lambda: cluster(a)["connected"])
     b = join("b")
     wait_for(lambda: "is a copy of" in (cluster(b)["error"] or ""))
+
+
+def test_a_clone_with_the_same_host_name_and_path_is_kept_out(join, server):
+    a = join("a")
+    wait_for(lambda: cluster(a)["connected"])
+    ((node, heartbeat),) = server.client.hgetall(MEMBERS).items()
+
+    def is_refused():
+        clone = json.loads(heartbeat) | {"place": "another boot", "time": server.client.time()[0]}
+        server.client.hset(MEMBERS, node, json.dumps(clone))
+        return "is a copy of" in (cluster(a)["error"] or "")
+
+    wait_for(is_refused)
+
+
+@pytest.mark.parametrize("is_taught", [False, True])
+def test_a_store_that_was_rolled_back_catches_up_or_is_kept_out(join, tmp_path, is_taught):
+    a, b = join("a"), join("b")
+    report(a, seed=1)
+    a.stop()
+    copytree(a.data, tmp_path / "snapshot")
+    report(a.start(), seed=2)
+    agree([a, b], 20)
+    a.stop()
+    copytree(tmp_path / "snapshot", a.data, dirs_exist_ok=True)
+    if is_taught:
+        a.run("learn", "spam", "-", stdin=message())
+        a.start()
+        wait_for(lambda: "rolled back" in (cluster(a)["error"] or ""))
+        a.stop()
+        rmtree(a.data)
+    agree([a.start(), b], 20)
 
 
 def test_a_password_over_tls(join, stack, tmp_path):

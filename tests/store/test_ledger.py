@@ -12,6 +12,7 @@ from bayesd.engine.fold import fold_oldest
 from bayesd.errors import StoreError
 from bayesd.store.ledger import Ledger
 from bayesd.store.memory import MARKS_A_USER
+from bayesd.store.records import make_stamp, stamp_ns
 from tests.support.daemon import run_bayesd
 from tests.support.lessons import counts, log_odds, teach, teach_both
 from tests.support.mail import message, samples
@@ -159,3 +160,19 @@ def test_a_damaged_ledger_is_named_and_left_alone(new_engine, tmp_path, damage):
     with pytest.raises(StoreError, match=str(tmp_path)):
         Ledger(tmp_path / "data", create=True)
     assert path.read_bytes() == damaged
+
+
+def test_a_record_that_was_removed_is_not_taken_for_one_that_never_came(new_engine):
+    engine, chance, had = new_engine(store__max_lessons=100), random.Random(0), set()
+    for seed in range(12):
+        teach_both(engine, 15, seed, user=chance.choice("abc"))
+        had.update(stamps(engine))
+        engine.ledger.undo(chance.sample(stamps(engine), 2))
+        if seed % 5 == 4:
+            engine.ledger.erase("a")
+        fold_oldest(engine)
+        teach(engine, [message(f"Last of {seed}")], "ham")
+        with engine.ledger.read() as snapshot:
+            had.update(snapshot.stamps())
+            assert not any(map(snapshot.has_missed, had))
+            assert snapshot.has_missed(make_stamp(stamp_ns(max(had)) - 1, engine.ledger.node))

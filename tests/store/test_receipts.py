@@ -75,6 +75,13 @@ def test_a_bundle_of_any_size_is_kept_whole(tmp_path):
         assert all(kept(receipts, entries))
 
 
+def test_an_erasure_that_comes_late_leaves_later_mail(tmp_path):
+    receipts, entries = Receipts(tmp_path, Store()), [entry(age_days=2), entry(), entry(users=("a", "b"))]
+    receipts.add(entries, {})
+    assert receipts.erase("a", before_ns=entries[1][0].time_ns) == 1
+    assert kept(receipts, entries) == [False, True, True]
+
+
 def test_the_daemon_expires_receipts(data, tmp_path):
     receipts, entries = Receipts(data, Store()), [entry(age_days=15), entry(age_days=13)]
     receipts.add(entries, {})
