@@ -18,7 +18,7 @@ from bayesd.engine.derived import bundle_of
 from bayesd.engine.order import learning_order
 from bayesd.errors import StoreError, TemporaryError
 from bayesd.model.features import Bundle, Features
-from bayesd.model.model import Model
+from bayesd.model.model import Model, table_bits_of
 from bayesd.store.checkpoints import Checkpoint, Header, as_bytes
 from bayesd.store.commit import CHANGES_KEPT
 from bayesd.store.files import locked
@@ -144,11 +144,18 @@ class Replayer:
     def base(self, snapshot: Snapshot) -> Model:
         """The model before any lesson that is still in the ledger."""
         model, fold = self.new_model(), snapshot.fold()
-        if fold and fold.signature == model.signature:
-            for name, array in model.arrays.items():
+        if fold and (bits := table_bits_of(fold.signature)):
+            folded = (
+                model
+                if fold.signature == model.signature
+                else Model(msgspec.structs.replace(self._scoring, table_bits=bits))
+            )
+            for name, array in folded.arrays.items():
                 as_bytes(array)[:] = np.frombuffer(zstd.decompress(fold.packed_arrays[name]), np.uint8)
+            if folded is not model:
+                model.adopt(folded)
         elif fold:
-            log.warning("the folded lessons were made for another table; learning from the ledger's lessons alone")
+            log.warning("the folded lessons were made by another tokenizer; learning from the ledger's lessons alone")
         return model
 
     def teach(self, model: Model, snapshot: Snapshot, stamps: Sequence[bytes]) -> None:

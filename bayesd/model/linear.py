@@ -123,6 +123,14 @@ class Linear:
         own, other = (_SPAM, _HAM) if sign > 0 else (_HAM, _SPAM)
         self._rows[reading.slots[(rows[:, own] <= 1) & (rows[:, other] == 0)]] = 0
 
+    def adopt(self, other: "Linear") -> None:
+        """Of rows that now share a slot, the best known stays. To add them up would junk ham."""
+        shared = min(len(self._rows), len(other._rows))
+        rivals = other._rows.reshape(-1, shared, 4)
+        best = (rivals[..., _SPAM] + rivals[..., _HAM]).argmax(axis=0)
+        self._rows.reshape(-1, shared, 4)[:] = rivals[best, np.arange(shared)]
+        self._faded %= len(self._rows)
+
     def _sum_views(self, features: Features | Bundle) -> tuple[NDArray[np.intp], Floats, Floats, list[list[float]]]:
         """Each key's slot, row and value, and each view's sums."""
         slots, bounds = slots_of(features.keys, len(self._rows)), features.bounds

@@ -21,6 +21,15 @@ _COUNTED_TRUST = 0.5
 """Whole messages are counted or not, so that the classic scorers' counts stay exact."""
 
 
+def _signature(table_bits: int) -> str:
+    return f"features {tokenizer.VERSION}, learner {linear.VERSION}, {table_bits} bits"
+
+
+def table_bits_of(signature: str) -> int | None:
+    """None if the signature is that of another tokenizer or learner."""
+    return next((bits for bits in range(32) if _signature(bits) == signature), None)
+
+
 class Model:
     def __init__(self, settings: Scoring) -> None:
         self.settings = settings
@@ -40,7 +49,18 @@ class Model:
             **self.classic.arrays,
         }
         """The whole state. Load a checkpoint by copying into these in place."""
-        self.signature = f"features {tokenizer.VERSION}, learner {linear.VERSION}, {settings.table_bits} bits"
+        self.signature = _signature(settings.table_bits)
+
+    def adopt(self, other: "Model") -> None:
+        """Take over another's state, whatever its table's size.
+
+        A slot is the low bits of a key, so a larger table repeats a smaller one, and scores alike.
+        """
+        for name, array in self.arrays.items():
+            if array.shape == other.arrays[name].shape:
+                array[...] = other.arrays[name]
+        self.table.adopt(other.table)
+        self._linear.adopt(other._linear)
 
     def score(self, features: Features) -> Score:
         return self.score_all(features.alone())[0]

@@ -152,3 +152,22 @@ def test_folded_lessons_still_count(new_engine):
         assert len(list(history(capped, Selection()))) == 90
     assert counts(capped) == counts(unbounded) == (165, 165)
     assert log_odds(capped) == log_odds(reopened(capped)) == log_odds(unbounded)
+
+
+@pytest.mark.parametrize("bits", [15, 18])
+def test_folded_lessons_survive_another_table_size(new_engine, bits):
+    old = new_engine(store__max_lessons=100)
+    teach_both(old, 150)
+    fold_oldest(old)
+    old.ledger.undo(lesson.stamp for lesson in history(old, Selection()))
+    old.replayer.settle()
+    before = log_odds(old)
+    old.close()
+    new = new_engine(store__max_lessons=100, scoring__table_bits=bits)
+    assert log_odds(new) == pytest.approx(before, abs=1.5 if bits < 16 else 0)
+    assert min(before[:5]) > 3 > -3 > max(before[5:])
+    teach_both(new, 55, seed=1)
+    fold_oldest(new)
+    new.replayer.settle()
+    assert sum(new.model.arrays["lessons"]) == 210 + 110
+    assert checkpoint_fault(new) is None
