@@ -144,6 +144,8 @@ class Link:
     def _ask(self) -> None:
         own = self._roster.own
         offers = [(peer, origin) for peer in self._roster.peers for origin in own.lacks(peer)]
+        # Our own records come last: one may be gone by another's undo, and we would take ourselves for a copy.
+        offers = [offer for offer in offers if offer[1] != self._ledger.node] or offers
         self._asked = time.monotonic() if offers else 0.0
         if offers:
             peer, origin = random.choice(offers)
