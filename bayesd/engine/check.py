@@ -78,5 +78,5 @@ def checkpoint_fault(engine: Engine) -> str | None:
         agrees = all(np.array_equal(exact.arrays[name], array) for name, array in resumed.arrays.items())
         if agrees and not is_damaged:
             return None
-        replayer.save(exact, header, None)
+        replayer.start_afresh(exact, header)
     return "the checkpoint was damaged" if is_damaged else "the checkpoint's counts did not agree with the ledger"

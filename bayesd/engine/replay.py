@@ -110,6 +110,11 @@ class Replayer:
         lessons, digest = origin.lessons + len(rest), _digest(origin.digest, rest)
         return model, Header(model.signature, snapshot.head.position, lessons, digest), start
 
+    def start_afresh(self, model: Model, header: Header) -> None:
+        """After a fault, which the earlier checkpoint may share."""
+        self._earlier.path.unlink(missing_ok=True)
+        self.save(model, header, None)
+
     def save(self, model: Model, header: Header, start: Checkpoint | None) -> None:
         if start is self.checkpoint:
             if self.checkpoint.header() == header:

@@ -124,7 +124,10 @@ def test_check_finds_and_mends_counts_that_disagree_with_the_ledger(new_engine):
         model, header, _ = engine.replayer.replay(snapshot)
     next(iter(model.arrays.values())).flat[0] += 1
     engine.replayer.save(model, header, None)
+    teach(engine, samples("spam", 1, 7), "spam", "latecomer")
+    engine.replayer.settle()
     assert "did not agree" in checkpoint_fault(engine)
+    engine.ledger.erase("latecomer")
     assert checkpoint_fault(engine) is None
 
 
