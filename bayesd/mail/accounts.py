@@ -1,5 +1,7 @@
 """The messages of one account's whole Maildir tree, labelled by the folders that they lie in."""
 
+# A link that leads nowhere, or where we may not go, is no folder: pathlib would raise.
+# ruff: noqa: PTH112
 import os
 import re
 import stat
@@ -8,7 +10,7 @@ from pathlib import Path
 
 from bayesd.config import Folders
 from bayesd.errors import InputError
-from bayesd.mail.folders import judge_folder
+from bayesd.mail.folders import is_junk_or_trash, judge_folder
 from bayesd.mail.mailboxes import Item, in_maildir, is_maildir, mode_of, unreadable
 from bayesd.verdict import Label
 
@@ -24,7 +26,7 @@ def labelled_items(path: str, settings: Folders, max_size: int) -> Iterator[tupl
         hint = f"; name a folder such as {min(place for _, place in maildirs)}" if maildirs else ""
         raise InputError(f"{path} is not one account's Maildir, since it has no cur folder{hint}")
     labelled = [(judge_folder(name, settings), place) for name, place in maildirs]
-    # An account may be called spam or notes, but then its own Junk, Trash or Drafts shows what it is.
+    # An account may be called spam or bin, but then its own Junk, Trash or Drafts shows what it is.
     top = Path(path).absolute()
     if _is_unwanted(top, settings) and (is_maildir(str(top.parent)) or all(label == "ham" for label, _ in labelled)):
         raise InputError(
@@ -46,7 +48,7 @@ def _maildirs(path: str, name: str, root: Path | None) -> Iterator[tuple[str, st
     """
     try:
         with os.scandir(path) as entries:
-            folders = [entry for entry in entries if entry.name not in ("cur", "new", "tmp") and entry.is_dir()]
+            folders = [entry for entry in entries if entry.name not in ("cur", "new", "tmp") and os.path.isdir(entry)]
     except OSError as error:
         raise InputError(f"{path}: {unreadable(error)}") from None
     if is_maildir(path):
@@ -59,7 +61,7 @@ def _maildirs(path: str, name: str, root: Path | None) -> Iterator[tuple[str, st
 
 
 def _is_unwanted(maildir: Path, settings: Folders) -> bool:
-    """Whether its own name, or that of a Maildir which it lies in, says that its mail is not ham."""
-    return judge_folder(maildir.name, settings) != "ham" or (
-        maildir != maildir.parent and is_maildir(str(maildir.parent)) and _is_unwanted(maildir.parent, settings)
-    )
+    """Whether its name, or that of a Maildir which it lies in, says that its mail is not ham."""
+    if maildir != maildir.parent and is_maildir(str(maildir.parent)):
+        return judge_folder(maildir.name, settings) != "ham" or _is_unwanted(maildir.parent, settings)
+    return is_junk_or_trash(maildir.name)  # a mere likeness may be a person's name

@@ -45,7 +45,7 @@ _SPECIAL_USE: dict[str, Role] = {  # RFC 6154 section 2; \All and \Flagged show 
     "\\flagged": "unclear",
 }
 _SUSPECT = re.compile("spam|junk|phish|quarant|virus|unsure|trash")
-_NOT_SPAM = re.compile(r"\b(?:no|not|non|kein) ?(?:spam|junk)")
+_NOT_SPAM = re.compile(r"(?:\b|is)(?:no|not|non|kein|nicht|geen|pas|nie|ikke|inte)(?: a| de| du)? ?(?:spam|junk|phish)")
 _SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 
 
@@ -72,6 +72,11 @@ def judge_folder(name: str, settings: Folders, flags: Iterable[str] = ()) -> Lab
     marked = (_SPECIAL_USE[flag.lower()] for flag in flags if flag.lower() in _SPECIAL_USE)
     role = next(marked, None) or _role(name, settings)
     return "spam" if role == "junk" else "ham" if role == "kept" else None
+
+
+def is_junk_or_trash(name: str) -> bool:
+    """Whether this is exactly one of their usual names."""
+    return _fold(decode_name(name).lstrip(".")) in _DISCARDS
 
 
 def _role(name: str, settings: Folders) -> Role:

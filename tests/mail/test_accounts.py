@@ -36,21 +36,26 @@ def test_a_tree_may_keep_its_inbox_in_a_folder(tmp_path):
     assert read(tmp_path) == [("junk", "spam"), ("wanted", "ham")]
 
 
-@pytest.mark.parametrize("folder", ["Maildir/.Junk", "Maildir/.Trash", "Maildir/Junk", "Maildir/Junk/Old", "copy/Spam"])
+@pytest.mark.parametrize(
+    "folder", ["Maildir/.Junk", "Maildir/.Trash", "Maildir/Junk", "Maildir/Junk/Old", "copy/.Spam"]
+)
 def test_an_unwanted_folder_is_not_taken_for_an_inbox(tmp_path, folder):
     write(tmp_path, {f"{each}/cur/1": b"mail" for each in ("Maildir", "Maildir/Junk", "Maildir/Junk/Phish", folder)})
     with pytest.raises(InputError, match="learn spam"):
         read(tmp_path / folder)
 
 
-def test_an_account_may_be_named_like_a_folder(tmp_path):
-    write(tmp_path, {"contacts/cur/1": b"wanted", "contacts/.Trash/cur/1": b"gone"})
-    assert read(tmp_path / "contacts") == [("wanted", "ham")]
+@pytest.mark.parametrize(
+    ("name", "folder"), [("spam", ".Trash"), ("contacts", ".Sent"), ("info@junkshop.bin", ".Sent")]
+)
+def test_an_account_may_be_named_like_a_folder(tmp_path, name, folder):
+    write(tmp_path / name, {"cur/1": b"wanted", f"{folder}/cur/.keep": b""})
+    assert read(tmp_path / name) == [("wanted", "ham")]
 
 
 def test_a_link_is_followed_to_a_folder_elsewhere_but_is_no_second_name_within(tmp_path):
     write(tmp_path, {"Maildir/cur/1": b"wanted", "Maildir/.Trash/cur/1": b"gone", "other-disk/cur/1": b"junk"})
     links = {"Maildir/.Junk": "other-disk", "Maildir/.Old": "Maildir/.Trash", "other-disk/again": "other-disk"}
-    for link, target in links.items():
+    for link, target in (links | {"Maildir/.Loop": "Maildir/.Loop"}).items():
         (tmp_path / link).symlink_to(tmp_path / target)
     assert read(tmp_path / "Maildir") == [("junk", "spam"), ("wanted", "ham")]

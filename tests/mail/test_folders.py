@@ -37,7 +37,9 @@ def test_throwing_junk_out_teaches_nothing(trash):
     assert judge_folder(trash, PLAIN) is None
 
 
-@pytest.mark.parametrize("folder", ["INBOX", "inbox", "Archive", "Projects/Roof", "NoJunk", "Not spam", "Binders"])
+@pytest.mark.parametrize(
+    "folder", ["INBOX", "inbox", "Archive", "Projects/Roof", "NoJunk", "Geen spam", "IsNotSpam", "Not spam", "Binders"]
+)
 def test_any_other_folder_rescues_from_junk_and_from_nowhere_else(folder):
     assert judge_move("Junk", folder, PLAIN) == "ham"
     assert [judge_move(source, folder, PLAIN) for source in (None, "INBOX", "Trash")] == [None] * 3
