@@ -39,7 +39,7 @@ def open_environment(
     """The environment, its tables and this node's id. `read_only` does without locks, so nobody may be writing."""
     path = folder / LEDGER_FILE
     try:
-        if not path.exists():
+        if not (path.exists() or path.is_symlink()):  # a link may lead to a disk that is not mounted
             if not create:
                 raise StoreError(
                     f"there is no store in {folder}; `bayesd learn` or `bayesd serve` makes one, or use --data"

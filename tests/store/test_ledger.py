@@ -141,6 +141,13 @@ def test_a_store_from_a_newer_release_is_refused(tmp_path):
         Ledger(tmp_path, create=True)
 
 
+def test_a_link_to_a_ledger_that_is_away_is_not_replaced(tmp_path):
+    (tmp_path / "ledger.mdb").symlink_to("not-mounted/ledger.mdb")
+    with pytest.raises(StoreError, match="No such file"):
+        Ledger(tmp_path, create=True)
+    assert (tmp_path / "ledger.mdb").is_symlink()
+
+
 def test_commands_that_start_together_make_one_store(tmp_path):
     with ThreadPoolExecutor(4) as threads:
         learn = partial(run_bayesd, "learn", "spam", "-", "--data", tmp_path / "data")
