@@ -64,7 +64,7 @@ class UserNames:
             if len(words) == 1:
                 raise ConfigError(f"{path}: expected an alias and then its user, not {line.strip()!r}")
             # An alias for several people is nobody's in particular, and a catch-all would swallow real mailboxes.
-            if len(words) == 2 and all(words) and words[0] != words[1]:
+            if len(words) == 2 and all(words):
                 aliases[words[0]] = words[1]
         return {alias: self._follow(alias, aliases, path) for alias in aliases}
 
@@ -75,7 +75,7 @@ class UserNames:
                 raise ConfigError(f"{path}: the alias {alias} leads back to itself")
             visited.add(alias)
             alias = target
-        return alias
+        return self._without_detail(alias)
 
 
 def _logical_lines(path: Path) -> list[str]:

@@ -62,6 +62,7 @@ def test_aliases_lead_to_their_one_user(tmp_path, text):
     [
         ("desk+bills@x sales@x", {"desk+bills@x": "sales@x", "desk@x": "desk@x", "desk+other@x": "desk@x"}),
         ("desk@x desk+kept@x\nshop@x desk+shop@x", {"desk@x": "desk@x", "shop+a@x": "desk@x"}),
+        ("desk@x sales@x\ndesk+bills@x desk+bills@x", {"desk+bills@x": "desk@x", "desk@x": "sales@x"}),
         ("all@x desk@x\n# and\n\n  sales@x shop@x", {"all@x": "all@x", "sales@x": "sales@x"}),
         ("all@x desk@x\n  , sales@x\nshop@x\n\tdesk@x", {"all@x": "all@x", "shop@x": "desk@x"}),
         ("  shop@x desk@x\n  sales@x desk@x", {"shop@x": "desk@x", "sales@x": "desk@x"}),
