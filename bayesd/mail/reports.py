@@ -53,7 +53,10 @@ def unwrap(report: bytes) -> list[Reported]:
     if not quoted_id or quoted_id in attached_ids:
         return found
     if attached_ids:
-        raise InputError("the report quotes the header of one message and attaches another; send only the attachment")
+        raise InputError(
+            "the report quotes the header of one message and attaches another; "
+            "forward the one that you mean as an attachment, with nothing quoted"
+        )
     return [Reported(None, quoted_id)]
 
 

@@ -95,7 +95,9 @@ class Api:
 
     async def _teach(self, label: Label | None, about: About, route: Route) -> web.Response:
         if about.message and mbox.holds_several(about.message):
-            raise InputError("this is an mbox of several messages: send each alone, or use `bayesd learn`")
+            raise InputError(
+                "this is an mbox of several messages: send each without its `From ` line, or use `bayesd learn`"
+            )
         taught = await self._service.teach(label, about.user, route, about.message, about.id)
         before, after = taught.before.describe(), taught.after.describe()
         return reply({"outcome": taught.outcome, "label": label, **after, "before": before, "after": after})
