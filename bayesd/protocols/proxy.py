@@ -63,13 +63,14 @@ class ProxySession(MailSession):
         return [reply or next(answers) for reply in own]
 
     async def take(self, sender: Command, message: bytes, may_have_dots: bool) -> list[Reply]:
-        if self._partial.all_have(sender, self.recipients, message):
-            return [replies.DELIVERED]
+        served = self._partial.who_has(sender, self.recipients, message)
+        if len(served) == len(self.recipients):
+            return [self._partial.merge(sender, self.recipients, message, [replies.DELIVERED])]
         scan = await self.service.scanner.scan(
             message, [each.address for each in self.recipients], self._config.proxy.protocol
         )
         started = perf_counter()
-        results = await self._deliver(scan, message, may_have_dots)
+        results = await self._deliver(scan, message, may_have_dots, served)
         metrics.RELAY_SECONDS.note(perf_counter() - started)
         scan.log(sender.address, b"".join(dict.fromkeys(results)).decode(errors="replace").strip())
         return results if self.lmtp else [self._partial.merge(sender, self.recipients, message, results)]
@@ -88,12 +89,15 @@ class ProxySession(MailSession):
             return replies.SEND_SEPARATELY
         return None
 
-    async def _deliver(self, scan: Scan, message: bytes, may_have_dots: bool) -> list[Reply]:
+    async def _deliver(self, scan: Scan, message: bytes, may_have_dots: bool, served: set[int]) -> list[Reply]:
         """Send a copy for each distinct score, and return each recipient's result."""
         settings, results = self._config.headers, [replies.SPAM] * len(self.recipients)
         groups: dict[Score, list[int]] = {}
         for place, score in enumerate(scan.scores if self.lmtp else [scan.score] * len(results)):
-            groups.setdefault(score, []).append(place)
+            if place in served:
+                results[place] = replies.DELIVERED
+            else:
+                groups.setdefault(score, []).append(place)
         for score, places in groups.items():
             if self.service.rejects(score):
                 continue

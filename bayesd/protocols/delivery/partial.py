@@ -2,7 +2,7 @@
 
 250 would lose mail and 5xx would bounce mail that was delivered, so the reply is 451, and the client's retry is
 steered. Recipients who fared worse are put off once with 452, which parts them from the others. Those who have the
-message are then answered 250 without a second copy, and the rest come back to get their own result.
+message get no second copy, whoever is beside them, and the rest come back to get their own result.
 
 This memory is one worker's. A retry that misses it gives a duplicate, never a loss or a false bounce.
 """
@@ -28,13 +28,15 @@ class PartialResults:
     def merge(self, sender: Command, recipients: list[Command], message: bytes, results: list[Reply]) -> Reply:
         kinds = {result[0] for result in results}
         if len(kinds) == 1:
+            for key in _keys(sender, recipients, message) if self._delivered else ():
+                self._delivered.pop(key, None)
             return results[0]
-        best, digest = min(kinds, key=_BEST_FIRST.index), sha256(message).digest()
-        for recipient, result in zip(recipients, results, strict=True):
+        best = min(kinds, key=_BEST_FIRST.index)
+        for key, result in zip(_keys(sender, recipients, message), results, strict=True):
             if result[0] != best:
-                _remember(self._to_put_off, (sender.path, recipient.path))
+                _remember(self._to_put_off, key[:2])
             elif result.startswith(b"2"):
-                _remember(self._delivered, (sender.path, recipient.path, digest))
+                _remember(self._delivered, key)
         return NOT_FOR_ALL
 
     def puts_off(self, sender: Command, recipient: Command) -> bool:
@@ -45,17 +47,15 @@ class PartialResults:
         del self._to_put_off[key]
         return True
 
-    def all_have(self, sender: Command, recipients: list[Command], message: bytes) -> bool:
-        """True once for a message that reached all of these recipients in an attempt that was deferred."""
-        if not self._delivered:
-            return False
-        digest = sha256(message).digest()
-        keys = {(sender.path, recipient.path, digest) for recipient in recipients}
-        if not keys <= self._delivered.keys():
-            return False
-        for key in keys:
-            del self._delivered[key]
-        return True
+    def who_has(self, sender: Command, recipients: list[Command], message: bytes) -> set[int]:
+        """The places of the recipients whom this message reached in an attempt that was deferred."""
+        keys = _keys(sender, recipients, message) if self._delivered else []
+        return {place for place, key in enumerate(keys) if key in self._delivered}
+
+
+def _keys(sender: Command, recipients: list[Command], message: bytes) -> list[tuple[bytes, bytes, bytes]]:
+    digest = sha256(message).digest()
+    return [(sender.path, recipient.path, digest) for recipient in recipients]
 
 
 def _remember(memory: OrderedDict[K, None], key: K) -> None:

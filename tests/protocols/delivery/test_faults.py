@@ -117,6 +117,19 @@ def test_smtp_to_lmtp_gives_each_recipient_their_own_fate_in_the_end(fates):
         assert [len(hop.mailbox(address)) for address in fate] == [each == TAKEN for each in fates]
 
 
+def test_several_deferred_messages_of_one_sender_each_arrive_once():
+    with relaying(NextHop({("END", SALES): TEMPORARY}, "lmtp")) as (hop, _, client):
+        queue = {message(f"Number {number}"): BOTH for number in range(3)}
+        for attempt in range(6):
+            if attempt == 4:
+                hop.script = {}
+            for raw, due in queue.items():
+                codes = client.codes(raw, due) if due else []
+                queue[raw] = [address for address, code in zip(due, codes, strict=True) if code != 250]
+        assert not any(queue.values())
+        assert [len(hop.mailbox(address)) for address in BOTH] == [3, 3]
+
+
 def test_another_message_is_not_taken_for_the_retry():
     with relaying(NextHop({("END", SALES): TEMPORARY}, "lmtp")) as (hop, _, client):
         assert client.codes(message("One"), BOTH) == [451, 451]
