@@ -5,13 +5,14 @@ import contextlib
 import re
 
 from bayesd.errors import InputError, TemporaryError
-from bayesd.mail.mime import leaf_parts
+from bayesd.mail.mime import decode_words, read_message
 from bayesd.protocols.milter_codec import Mail
 from bayesd.service.service import Service
 from bayesd.verdict import Score
 
 _MOST_WAITING = 100  # while the disk stalls, further lessons are dropped rather than held in memory
 _REPORT_ADDRESS = re.compile(r"(?:spam|ham|forget|abuse)(?:[+@]|$)", re.IGNORECASE)
+_FORWARD = re.compile(r"(?:fwd?|wg|tr|rv|vs|enc|转发) ?[:：]", re.IGNORECASE)
 _PASSED_ON = {"x-bayesd", "resent-from"}
 
 
@@ -51,8 +52,10 @@ def is_report(mail: Mail) -> bool:
 
 def _is_passed_on(mail: Mail) -> bool:
     """People also send mail in order to report or pass on what they received, and that is often spam."""
+    message = read_message(mail.message)
     return (
         any(map(_REPORT_ADDRESS.match, mail.recipients))
         or not _PASSED_ON.isdisjoint(mail.header_names)
-        or any(part.content_type.startswith("message/") for part in leaf_parts(mail.message))
+        or bool(_FORWARD.match(decode_words(message.field(b"subject"))))
+        or any(part.content_type.startswith("message/") for part in message.leaves())
     )

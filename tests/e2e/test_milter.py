@@ -91,6 +91,7 @@ def test_only_a_logins_own_words_are_learned(daemon, client):
     client.send(HAM)
     for passed_on in (SPAM, attached, b"X-Bayesd: ham\r\n" + HAM, b"Resent-From: sales@example.com\r\n" + HAM):
         client.send(passed_on, login="sales@example.com")
+    client.send(HAM.replace(b"Subject: ", b"Subject: Fwd: "), login="sales@example.com")
     client.send(HAM, login="sales@example.com", recipients=["Spam@example.com"])
     own = samples("ham", 1, seed=3)[0]
     assert verdict(client.send(own, login="sales@example.com")) == "ham"
