@@ -114,6 +114,12 @@ def _check_server(hop: NextHop, setup: Setup) -> Iterator[Finding]:
     config, place = setup.config, f"the next hop {hop.protocol}://{format_address(hop.address)}"
     try:
         with mail_client(hop.address, hop.protocol, config.hostname) as client:
+            if config.proxy.relay_starttls and not client.has_extn("starttls"):
+                yield fault(
+                    f"{place} does not offer STARTTLS, so all mail is deferred",
+                    "turn it on there, or unset proxy.relay_starttls",
+                )
+                return
             if config.proxy.relay_starttls:
                 _start_tls(client, hop.address, config.proxy.relay_ca_file)
             offered = {name.upper(): value for name, value in client.esmtp_features.items()}

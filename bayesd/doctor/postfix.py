@@ -109,10 +109,23 @@ class _Wiring:
             )
             return
         for server in self._servers:
-            if any(reaches(hop.address, address) for address in server.addresses()):
-                yield from self._check_return_listener(server)
-                if after_queue:
-                    yield from _check_repeats(server, after_queue)
+            if not any(reaches(hop.address, address) for address in server.addresses()):
+                continue
+            is_front = any(self._leads_to(server.get(name), "proxy") for name in _FILTERS)
+            if is_front and not all(map(is_local, server.addresses())):
+                yield fault(
+                    f"the next hop is Postfix's service {server.name}, which passes mail to bayesd again, in a loop",
+                    "set proxy.relay to a return listener of its own, such as the recipe's 127.0.0.1:10026",
+                )
+                continue
+            yield from self._check_return_listener(server)
+            if after_queue:
+                yield from _check_repeats(server, after_queue)
+            elif "no_address_mappings" in server.words("receive_override_options"):
+                yield fault(
+                    "aliases are never expanded, since before the queue only the return listener can do it",
+                    f"remove no_address_mappings from the receive_override_options of {server.name}",
+                )
 
     def _check_return_listener(self, server: PostfixService) -> Iterator[Finding]:
         place = f"Postfix's return listener {server.name}"
@@ -129,6 +142,9 @@ class _Wiring:
                 f"{place} can be reached from other hosts, whose mail then goes unfiltered",
                 "relay to a listener of its own on loopback, such as 127.0.0.1:10026",
             )
+        cleanup = server.settings.maps[0].get("cleanup_service_name")
+        if cleanup and not any(service.name == cleanup for service in self._postfix.services):
+            yield fault(f"{place} needs a service named {cleanup}", "add it to master.cf, as in config/postfix")
         if not server.get("smtpd_authorized_xforward_hosts"):
             yield warning(
                 f"{place} does not learn who the original client was",

@@ -68,6 +68,11 @@ MISTAKES = {
     ),
     "aliases twice": ("content-filter", {"no_address_mappings,": ""}, "", "warning", "add no_address_mappings"),
     "aliases never": ("content-filter", {}, "receive_override_options = no_address_mappings", "fault", "never"),
+    "aliases never, before the queue": (
+        *("before-queue", {"options=no_unknown": "options=no_address_mappings,no_unknown"}, ""),
+        *("fault", "never"),
+    ),
+    "no cleanup": ("content-filter", {"bayesd-cleanup unix": "other unix"}, "", "fault", "named bayesd-cleanup"),
     "open return": ("content-filter", {"127.0.0.1:10026 inet": "10026 inet"}, "", "fault", "unfiltered"),
     "xforward refused": (
         *("before-queue", {"xforward_hosts=127.0.0.0/8": "xforward_hosts="}, ""),
@@ -104,7 +109,7 @@ def test_a_mistake_in_postfix(findings, recipe, replace, main, level, words):
     [
         ("content-filter", {"actions.reject_above": 0.99}, "bounces it to forged senders"),
         ("content-filter", {"proxy.relay": ""}, "ends in one Maildir"),
-        ("content-filter", {"proxy.relay": "smtp://127.0.0.1:25"}, "in a loop"),
+        ("content-filter", {"proxy.relay": "smtp://127.0.0.1:25"}, "in a loop; set proxy.relay"),
         ("before-queue", {"proxy.protocol": "lmtp"}, "bayesd expects LMTP"),
         ("lmtp", {"proxy.relay": "smtp://127.0.0.1:587"}, "hands the mail back"),
     ],

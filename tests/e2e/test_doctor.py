@@ -10,6 +10,7 @@ import pytest
 from tests.support.daemon import Daemon, free_port, run_bayesd, wait_for
 from tests.support.dovecot import Dovecot
 from tests.support.mail import message, open_engine
+from tests.support.next_hop import NextHop
 from tests.support.postfix import Postfix, shipped
 from tests.support.programs import need_root
 
@@ -172,3 +173,10 @@ def test_exposed_listeners(data, doctor):
     assert "lets any host in 192.0.2.0/24 report" in findings
     assert "without TLS" in findings
     assert "is open to every host" in doctor(exposed + 'server.networks = ["0.0.0.0/0"]')
+
+
+def test_a_next_hop_without_starttls_is_named(data, doctor):
+    with NextHop() as hop:
+        assert "unset proxy.relay_starttls" in doctor(
+            f'{ALL_OFF}proxy.relay = "{hop.url}"\nproxy.relay_starttls = true'
+        )
