@@ -28,6 +28,7 @@ _INVISIBLE = re.compile(
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
 _ASCII = bytes(range(128))
 _NO_BREAK_SPACE = "\xa0".encode()
+_OTHER_SPACES = re.compile(rb"\xe2(?:\x80[\x80-\x8a\xaf]|\x81\x9f|\xa0\x80)")  # U+2000-200A, 202F, 205F and 2800
 _BLANKS = b" \t\n"
 
 
@@ -122,6 +123,8 @@ def _printable(text: bytes) -> bytes:
             text = _INVISIBLE.sub("", text.decode(errors="ignore")).encode()
         if contains(text, _NO_BREAK_SPACE):
             text = text.replace(_NO_BREAK_SPACE, b" ")
+        if contains(text, b"\xe2"):
+            text = _OTHER_SPACES.sub(b" ", text)
     return text if find_any(text, _CONTROLS) < 0 else text.translate(None, _CONTROLS)
 
 

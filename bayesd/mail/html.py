@@ -18,10 +18,12 @@ _UNSEEN = re.compile(
 # Any other tag is inline, and must not split a word: V<b>ia</b>gra. Here and in _TAGS, one match takes the tags that
 # follow as well, which is cheaper than a match for each.
 _BREAK = re.compile(
-    rb"</?+(?=[bcdhiloptBCDHILOPT])(?i:t[dhr]|br|p|div|table|li|h[1-6r]|img|center|blockquote|option|d[dt]|pre)"
+    rb"</?+(?=[bcdhiloptBCDHILOPT]|se|foo|ar)"
+    rb"(?i:t[dhr]|br|p|div|table|li|h[1-6r]|img|center|blockquote|option|d[dt]|pre|section|header|footer|article)"
     rb"(?=[\s/>])[^>]*+(?:>\s*+<[a-zA-Z/][^>]*+)*+>?"
 )
 _TAGS = re.compile(rb"<[a-zA-Z/!?][^>]*+(?:><[a-zA-Z/!?][^>]*+)*+>?")
+_SOME_MEDIA = re.compile(rb"""(?i)media=(?!["']?(?:all|screen)["']?(?:\s+[\w-]+=|\s*$))""")
 _WHITE_TO_SPACE = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 _SPACES = re.compile(rb"   *")  # two or more, spelled so that the search is for a literal
 _REFERENCE = re.compile(rb"&#?\w{1,32};?")
@@ -30,7 +32,12 @@ _REFERENCE = re.compile(rb"&#?\w{1,32};?")
 def shown_source(source: bytes) -> bytes:
     """The source without comments, scripts, style sheets and the elements that styles hide."""
     pieces = _UNSEEN.split(source)
-    return without_hidden(b"".join(pieces[::3]), style_sheet=b"".join(filter(None, pieces[2::3])))
+    sheets = [
+        _rules_of(rest)
+        for name, rest in zip(pieces[1::3], pieces[2::3], strict=True)
+        if name and name.lower() == b"style"
+    ]
+    return without_hidden(b"".join(pieces[::3]), style_sheet=b"".join(sheets))
 
 
 def without_tags(source: bytes) -> bytes:
@@ -49,6 +56,12 @@ def resolve_references(text: bytes) -> bytes:
 
 def opening_tags(source: bytes, window: int) -> bytes:
     return b"".join(_TAGS.findall(source, 0, window))
+
+
+def _rules_of(style: bytes) -> bytes:
+    """From what follows `<style`. A sheet for print, or for some screens only, has none that count."""
+    attributes, _, rules = style.partition(b">")
+    return b"" if _SOME_MEDIA.search(attributes) else rules
 
 
 @lru_cache(maxsize=4096)

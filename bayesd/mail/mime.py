@@ -93,7 +93,10 @@ class Part:
         return _decode_base64(data) if encoding[1] else binascii.a2b_qp(data)
 
     def leaves(self, *, enter_messages: bool = False) -> list["Part"]:
-        """The parts that hold content, in order. A multipart that cannot be split is itself a leaf."""
+        """The parts that hold content, in order. A multipart that cannot be split is itself a leaf.
+
+        So is an attached message/rfc822, unless `enter_messages` is set.
+        """
         return _Walk(enter_messages).leaves(self, 0)
 
 
@@ -101,11 +104,6 @@ def read_message(raw: bytes) -> Part:
     """The whole message as a part, without the BOM, blank lines or mbox `From ` line that a file may open with."""
     prefix = _PREFIX.match(raw)
     return Part(raw, prefix.end() if prefix else 0, len(raw))
-
-
-def leaf_parts(raw: bytes, *, enter_messages: bool = False) -> list[Part]:
-    """The leaves of a message. An attached message/rfc822 is one leaf unless `enter_messages` is set."""
-    return read_message(raw).leaves(enter_messages=enter_messages)
 
 
 def header_fields(headers: bytes) -> list[tuple[bytes, bytes]]:

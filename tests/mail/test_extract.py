@@ -141,3 +141,18 @@ def test_line_ends_do_not_matter_in_real_mail(name):
 def test_a_signature_is_kept_as_its_signer():
     signature = b"DKIM-Signature: v=1; h=%b;\n\td=example.org; s=mail; b=%b\n" % (b"from:to:" * 30, b"QUJD" * 90)
     assert b"dkim-signature: d=example.org s=mail" in extract(signature + MESSAGE).headers.split(b"\n")
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("ISO-8859-8-I", "iso8859_8", "שלום"),
+        ("windows-874", "cp874", "สวัสดี"),
+        ("Windows-31J", "cp932", "請求書"),
+        ("x-sjis", "cp932", "請求書"),
+        ("x-gbk", "gbk", "发票"),
+    ],
+)
+def test_charsets_by_the_names_that_mail_programs_give_them(label, codec, text):
+    raw = f"Content-Type: text/plain; charset={label}\n\n{text}".encode(codec)
+    assert extract(raw).text.decode() == text

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesd.mail.charsets import to_utf8
-from bayesd.mail.mime import MAX_PARTS, decode_words, header_field, leaf_parts, read_message
+from bayesd.mail.mime import MAX_PARTS, decode_words, header_field, read_message
 from tests.support.corpora import NAMES, corpus
 
 
 def leaves(raw, **options):
-    return [(part.content_type, part.body()) for part in leaf_parts(raw, **options)]
+    return [(part.content_type, part.body()) for part in read_message(raw).leaves(**options)]
 
 
 def multipart(*parts, boundary=b"b", subtype=b"mixed"):
@@ -31,7 +31,7 @@ def test_nested_parts_come_in_order_without_preamble_or_epilogue():
     raw = multipart(inner, b"Content-Type: image/gif\nContent-Transfer-Encoding: BASE64\n\ndGhyZWU=")
     assert leaves(raw) == [("text/plain", b"one"), ("text/html", b"two"), ("image/gif", b"three")]
     assert leaves(raw.replace(b"\n", b"\r\n")) == leaves(raw)
-    assert [part.is_alternative for part in leaf_parts(raw)] == [True, True, False]
+    assert [part.is_alternative for part in read_message(raw).leaves()] == [True, True, False]
 
 
 @pytest.mark.parametrize("boundary", [b"a;b", b"a b", b"=_(x)+?", b"-"])
@@ -137,7 +137,7 @@ def test_what_the_standard_library_writes_is_read_back(bodies, policy):
     message = EmailMessage()
     for number, body in enumerate(bodies):
         message.add_attachment(body, "application", "octet-stream", filename=f"é{number}.bin")
-    found = [(part.filename, part.body()) for part in leaf_parts(message.as_bytes(policy=policy))]
+    found = [(part.filename, part.body()) for part in read_message(message.as_bytes(policy=policy)).leaves()]
     assert found == [(f"é{number}.bin", body) for number, body in enumerate(bodies)]
 
 

@@ -53,6 +53,7 @@ ODD_MESSAGES = {
     "marks in no tag": lambda: _four_html_parts(b" color=#fff font-size:0 hidden "),
     "marks in one tag": lambda: _four_html_parts(b"<br" + b" color=#fff" * 170 + b">"),
     "hiding rules": lambda: _four_html_parts(b"<style>" + b".a{" * 3000 + b".a{display:none}</style><i class=a>"),
+    "many rules": lambda: _four_html_parts(b"<style>" + b".a,.b{display:none}/**/" * 1000 + b"</style><i class=c>"),
     "invisible references": lambda: _four_html_parts(b"&#1;&zwnj;"),
     "a long reference": lambda: _HTML + b"&#" + b"9" * 100_000 + b";",
     "links": lambda: _four_html_parts(b"://a "),
