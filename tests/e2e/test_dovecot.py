@@ -74,7 +74,7 @@ def test_the_daemon_knows_trash_by_other_names(site, trash):
     assert "bayesd-report" not in site.dovecot.log
 
 
-@pytest.mark.parametrize(("user", "folder"), [("office", "INBOX"), ("support", 'Kept "here" &- $HOME; to=Junk+@x')])
+@pytest.mark.parametrize(("user", "folder"), [("office", "INBOX"), ("support", 'Kept "here" &- $HOME; to=Bin+@x')])
 def test_moving_out_of_junk_teaches_ham(site, user, folder):
     user = f"{user}@example.com"
     assert deliver(site, samples("spam", 1, seed=8)[0], user) == ["Junk"]
