@@ -7,6 +7,7 @@ import msgspec
 from bayesd.mail.charsets import to_utf8
 from bayesd.mail.fields import chosen_fields
 from bayesd.mail.html import opening_tags, resolve_references, shown_source, single_spaced, without_tags
+from bayesd.mail.invitation import event_text
 from bayesd.mail.mime import Part, decode_words, read_message
 from bayesd.mail.strings import contains, find_any
 
@@ -30,6 +31,7 @@ _ASCII = bytes(range(128))
 _NO_BREAK_SPACE = "\xa0".encode()
 _OTHER_SPACES = re.compile(rb"\xe2(?:\x80[\x80-\x8a\xaf]|\x81\x9f|\xa0\x80)")  # U+2000-200A, 202F, 205F and 2800
 _BLANKS = b" \t\n"
+_DELIVERY_STATUS = b"message/delivery-status"  # RFC 3464
 
 
 class Extract(msgspec.Struct, array_like=True):
@@ -52,6 +54,10 @@ class Extract(msgspec.Struct, array_like=True):
     """In the first 16 KB of each part that is shown."""
     recipient_count: int = 0
 
+    @property
+    def is_bounce(self) -> bool:
+        return contains(self.markup, _DELIVERY_STATUS)
+
 
 def extract(raw: bytes) -> Extract:
     """Read any bytes as a message."""
@@ -70,6 +76,8 @@ def extract_from(message: Part) -> Extract:
         if is_html:
             source = shown_source(source)
             markup.append(opening_tags(source, MAX_MARKUP))
+        elif part.content_type == "text/calendar":
+            source = event_text(source)
         links += _LINK.findall(source, 0, _LINK_WINDOW)
         texts.append(_visible(without_tags(source) if is_html else source, is_html))
     return Extract(
@@ -91,14 +99,22 @@ def _describe(part: Part) -> bytes:
 
 
 def _shown_parts(parts: list[Part]) -> list[Part]:
-    """What a mail client shows: HTML, and plain text unless it stands in for HTML (RFC 2046 section 5.1.4)."""
+    """What a mail client shows: HTML, and plain text unless it stands in for HTML (RFC 2046 section 5.1.4).
+
+    In a bounce the returned message comes first, since the notice before it is the same in backscatter.
+    """
     rich, plain = [], []
+    notices = 0
     for part in parts:
         if part.content_type != "text/html":
             if part.content_type.startswith(("text/", "multipart/")):
                 plain.append(part)
+            elif part.content_type.encode() == _DELIVERY_STATUS:
+                notices = len(plain)
         elif part.size:
             rich.append(part)
+    if notices:
+        plain = plain[notices:] + plain[:notices]
     shown = rich + [part for part in plain if not part.is_alternative] if rich else plain
     if len(shown) > MAX_TEXT_PARTS:  # a run of tiny parts must not hide the real one
         shown[1:] = sorted(shown[1:], key=lambda part: -len(part.body(MAX_LINE)))

@@ -75,6 +75,7 @@ class Features(msgspec.Struct, frozen=True):
     """Size, links and recipients."""
     fingerprint: int
     """Of the sender, Message-ID, subject and text, which no relay changes. 0 for a fragment that has no sender."""
+    is_bounce: bool
 
     @property
     def words(self) -> Keys:
@@ -82,7 +83,7 @@ class Features(msgspec.Struct, frozen=True):
         return self.keys[self.bounds[_HEADER_WORDS] : self.bounds[_HEADER_WORDS + 2]]
 
     def alone(self) -> "Bundle":
-        return Bundle(self.keys, self.bounds, [self.traits], [self.fingerprint])
+        return Bundle(self.keys, self.bounds, [self.traits], [self.fingerprint], [self.is_bounce])
 
 
 class Bundle(msgspec.Struct, frozen=True):
@@ -93,12 +94,13 @@ class Bundle(msgspec.Struct, frozen=True):
     """Where each view of each message starts, and where the last ends."""
     traits: list[tuple[int, int, int]]
     fingerprints: list[int]
+    bounces: list[bool]
 
     def __iter__(self) -> Iterator[Features]:
-        for index, (traits, fingerprint) in enumerate(zip(self.traits, self.fingerprints, strict=True)):
+        for index, about in enumerate(zip(self.traits, self.fingerprints, self.bounces, strict=True)):
             bounds = self.bounds[index * len(VIEWS) : (index + 1) * len(VIEWS) + 1]
             start = bounds[0]
-            yield Features(self.keys[start : bounds[-1]], [bound - start for bound in bounds], traits, fingerprint)
+            yield Features(self.keys[start : bounds[-1]], [bound - start for bound in bounds], *about)
 
 
 class Span(NamedTuple):
@@ -121,8 +123,8 @@ def featurize_all(extracts: Sequence[Extract]) -> Bundle:
     is_new[starts] = True
     (distinct,) = is_new.nonzero()
     traits = [(extract.size, extract.link_count, extract.recipient_count) for extract in extracts]
-    fingerprints = list(map(_fingerprint, extracts))
-    return Bundle(keys.take(distinct[:-1]), distinct.searchsorted(starts).tolist(), traits, fingerprints)
+    fingerprints, bounces = list(map(_fingerprint, extracts)), [extract.is_bounce for extract in extracts]
+    return Bundle(keys.take(distinct[:-1]), distinct.searchsorted(starts).tolist(), traits, fingerprints, bounces)
 
 
 def locate(extract: Extract) -> list[Span]:

@@ -15,7 +15,9 @@ from bayesd.model.features import VIEWS, Bundle, Features
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
-VERSION = 8
+VERSION = 9
+ADOPTABLE = range(8, VERSION + 1)
+"""The versions whose arrays mean the same to this one, though they may have learned a lesson otherwise."""
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, before its view is scaled to a fixed length."""

@@ -21,13 +21,13 @@ _COUNTED_TRUST = 0.5
 """Whole messages are counted or not, so that the classic scorers' counts stay exact."""
 
 
-def _signature(table_bits: int) -> str:
-    return f"features {tokenizer.VERSION}, learner {linear.VERSION}, {table_bits} bits"
+def _signature(table_bits: int, learner: int) -> str:
+    return f"features {tokenizer.VERSION}, learner {learner}, {table_bits} bits"
 
 
 def table_bits_of(signature: str) -> int | None:
-    """None if the signature is that of another tokenizer or learner."""
-    return next((bits for bits in range(32) if _signature(bits) == signature), None)
+    """None if a model with this signature cannot be adopted."""
+    return {_signature(bits, learner): bits for bits in range(32) for learner in linear.ADOPTABLE}.get(signature)
 
 
 class Model:
@@ -49,7 +49,7 @@ class Model:
             **self.classic.arrays,
         }
         """The whole state. Load a checkpoint by copying into these in place."""
-        self.signature = _signature(settings.table_bits)
+        self.signature = _signature(settings.table_bits, linear.VERSION)
 
     def adopt(self, other: "Model") -> None:
         """Take over another's state, whatever its table's size.
@@ -92,7 +92,11 @@ class Model:
             centred, vote = self._calibration.centred(margin), self.table.vote(features.words)
             self.trust.observe(user, label, -sign * centred, -sign * vote, sum(lessons))
         trust = self.trust.of(user, label)
-        news = self._linear.learn(reading, sign, trust, min(lessons), self._calibration.one_sidedness)
+        # All that backscatter which is already caught could still teach is to junk the notice that real bounces share.
+        is_spent = features.is_bounce and label == "spam" and self._calibration.judge(margin).verdict == "spam"
+        news = self._linear.learn(
+            reading, sign, 0 if is_spent else trust, min(lessons), self._calibration.one_sidedness
+        )
         if trust >= _COUNTED_TRUST:
             self._calibration.observe(label, margin, news, self._linear.totals.item(1))
             self._count(features, label, user, 1)

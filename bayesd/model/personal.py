@@ -38,7 +38,7 @@ def personalise(site: Score, sketch: bytes, sketches: NDArray[np.uint8], is_spam
     for index, equal in _candidates(sketch, sketches):
         is_issue, is_copy = _is_issue(sketch, equal), _is_copy(sketch, equal)
         if is_spam[index]:
-            if is_issue or is_copy:
+            if is_issue or (is_copy and not (site.log_odds < 0 and _is_stranger(sketch, equal))):
                 return Score("spam", max(site.log_odds, site.cutoff + SPAM_MARGIN), site.cutoff)
         elif is_issue or (is_copy and not _is_imitation(equal)):
             return Score("ham", min(site.log_odds, HAM_LOG_ODDS, site.cutoff - SPAM_MARGIN), site.cutoff)
@@ -72,9 +72,7 @@ def _is_copy(sketch: bytes, equal: int) -> bool:
     body = (equal & _BODY).bit_count()
     if body >= _BODY_WITH_OPENING and (equal & _OPENING).bit_count() >= _SAME_OPENING:
         return True
-    return body >= _BODY_WITH_SUBJECT and (
-        _shares(sketch, equal, parts.SUBJECT_START) or _shares(sketch, equal, parts.SUBJECT_END)
-    )
+    return body >= _BODY_WITH_SUBJECT and _shares_subject(sketch, equal)
 
 
 def _is_issue(sketch: bytes, equal: int) -> bool:
@@ -91,6 +89,17 @@ def _is_issue(sketch: bytes, equal: int) -> bool:
 def _is_imitation(equal: int) -> bool:
     """Phishing copies a wanted message's text, but comes from elsewhere and links elsewhere."""
     return _differs(equal, _RELAYS) and _differs(equal, _LINKED_SITE)
+
+
+def _is_stranger(sketch: bytes, equal: int) -> bool:
+    """With no subject, relay or link in common, the text that two messages share may be a banner or a template."""
+    return _differs(equal, _RELAYS) and not (
+        _shares(sketch, equal, parts.LINKED_SITE) or _shares_subject(sketch, equal)
+    )
+
+
+def _shares_subject(sketch: bytes, equal: int) -> bool:
+    return _shares(sketch, equal, parts.SUBJECT_START) or _shares(sketch, equal, parts.SUBJECT_END)
 
 
 def _shares(sketch: bytes, equal: int, part: slice) -> bool:

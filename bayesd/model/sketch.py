@@ -22,7 +22,7 @@ OPENING = slice(38, 50)
 SUBJECT_START = slice(50, 52)
 SUBJECT_END = slice(52, 54)
 VOICE = slice(54, 56)
-"""Whether it answers or quotes another message and, if it does, who wrote it."""
+"""Whether it answers or quotes another message, and who wrote it if its words may be anyone's."""
 NEWSLETTER = slice(56, 60)
 """The sender and list of bulk mail that only its owner can post."""
 RELAYS = slice(60, 62)
@@ -65,10 +65,11 @@ _ATTACHMENT = re.compile(rb"(?m)^(?!text/)\w+/(\S+ .*)")
 
 
 def sketch(extract: Extract) -> bytes:
-    headers, text = extract.headers, extract.text
+    headers, text, markup = extract.headers, extract.text, extract.markup
     subject = _TAG.sub(b"", extract.subject)
     answers, quotes = bool(_ANSWER.match(subject)), bool(_QUOTE_MARK.search(text, 0, _READ))
     is_reply = (answers and quotes) or contains(headers, b"in-reply-to:")
+    is_stock = extract.is_bounce or contains(markup, b"/pgp-encrypted") or contains(markup, b"pkcs7-mime")
     subject = _letters(subject)
     topic = b"" if is_reply else subject  # a whole thread shares its subject
     relays = _RELAY.findall(headers, headers.find(b"received:"))
@@ -78,7 +79,7 @@ def sketch(extract: Extract) -> bytes:
             _min_hashes(_own_words(extract, subject).ljust(_SHINGLE)),
             _digest(topic[:_SUBJECT_LETTERS], 2),
             _digest(topic[-_SUBJECT_LETTERS:], 2),
-            _digest(b"%d%d%b" % (answers, quotes, _address(extract) if is_reply else b""), 2),
+            _digest(b"%d%d%b" % (answers, quotes, _address(extract) if is_reply or is_stock else b""), 2),
             _digest(b"" if is_reply else _newsletter(extract), 4),
             _digest(b" ".join(sorted(set(relays))), 2),
             _digest(site[1].lower() if site else b"", 2),
@@ -119,16 +120,14 @@ def _own_words(extract: Extract, subject: bytes) -> bytes:
 
 def _newsletter(extract: Extract) -> bytes:
     fields: dict[bytes, bytes] = dict(_LIST_FIELD.findall(b"\n" + extract.headers))
-    if (
-        not fields
-        and not contains(extract.headers, b"precedence: bulk")
-        and not contains(extract.text[-_LONGEST_FOOTER:], b"nsubscribe")
-    ):
+    is_declared = fields or contains(extract.headers, b"precedence: bulk")
+    if not is_declared and not contains(extract.text[-_LONGEST_FOOTER:], b"nsubscribe"):
         return b""
     if b"<" in fields.get(b"post", b"") or b"mailing-list:" in extract.headers:  # others post too: RFC 2369 section 3.4
         return b""
     address = _address(extract)
-    return address and address + fields.get(b"id", b"")
+    # A shop's receipts may speak of unsubscribing too, but they lack the fields that its newsletter has.
+    return address and address + (fields.get(b"id", b"") if is_declared else b"?")
 
 
 def _address(extract: Extract) -> bytes:

@@ -7,7 +7,7 @@ from bayesd.engine.fold import fold_oldest, is_over_cap
 from bayesd.engine.follower import Follower
 from bayesd.engine.history import Selection, history
 from bayesd.evaluation.measures import Results
-from bayesd.model import features
+from bayesd.model import features, linear
 from tests.support.corpora import corpus
 from tests.support.lessons import counts, log_odds, teach, teach_both
 from tests.support.mail import samples
@@ -157,15 +157,17 @@ def test_folded_lessons_still_count(new_engine):
     assert log_odds(capped) == log_odds(reopened(capped)) == log_odds(unbounded)
 
 
-@pytest.mark.parametrize("bits", [15, 18])
-def test_folded_lessons_survive_another_table_size(new_engine, bits):
-    old = new_engine(store__max_lessons=100)
-    teach_both(old, 150)
-    fold_oldest(old)
-    old.ledger.undo(lesson.stamp for lesson in history(old, Selection()))
-    old.replayer.settle()
-    before = log_odds(old)
-    old.close()
+@pytest.mark.parametrize(("bits", "learner"), [(15, linear.VERSION), (18, linear.VERSION), (16, 8)])
+def test_folded_lessons_survive_another_table_size_or_learner(new_engine, monkeypatch, bits, learner):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(linear, "VERSION", learner)
+        old = new_engine(store__max_lessons=100)
+        teach_both(old, 150)
+        fold_oldest(old)
+        old.ledger.undo(lesson.stamp for lesson in history(old, Selection()))
+        old.replayer.settle()
+        before = log_odds(old)
+        old.close()
     new = new_engine(store__max_lessons=100, scoring__table_bits=bits)
     assert log_odds(new) == pytest.approx(before, abs=1.5 if bits < 16 else 0)
     assert min(before[:5]) > 3 > -3 > max(before[5:])

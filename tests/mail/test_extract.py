@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from bayesd.mail.extract import Extract, extract
 from tests.support.corpora import NAMES, corpus
+from tests.support.mail import bounce, message
 from tests.support.odd_mail import ODD_MESSAGES, PITCH, mail_like_bytes
 
 MAX_PACKED = 8192
@@ -156,3 +157,30 @@ def test_a_signature_is_kept_as_its_signer():
 def test_charsets_by_the_names_that_mail_programs_give_them(label, codec, text):
     raw = f"Content-Type: text/plain; charset={label}\n\n{text}".encode(codec)
     assert extract(raw).text.decode() == text
+
+
+def test_a_bounce_starts_with_what_it_returns():
+    reading = extract(bounce(message("Lunch", "Shall we meet at noon?")))
+    assert reading.is_bounce
+    assert reading.text.startswith(b"Shall we meet at noon? This is the mail server")
+    assert not extract(MESSAGE).is_bounce
+
+
+INVITATION = rb"""BEGIN:VCALENDAR
+PRODID:A calendar
+BEGIN:VEVENT
+ATTENDEE;RSVP=TRUE:mailto:one@example.com
+Summary;LANGUAGE=en:Budget\, second round
+DESCRIPTION;ALTREP="cid:a:b":Bring the figures.\nSee https://exam
+ ple.org/plan
+END:VEVENT
+END:VCALENDAR
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [(INVITATION, b"Budget, second round\nBring the figures.\nSee https://example.org/plan"), (PITCH, PITCH.strip())],
+)
+def test_an_invitation_is_read_as_a_calendar_shows_it(body, text):
+    assert extract(b"Content-Type: text/calendar\n\n" + body).text == text

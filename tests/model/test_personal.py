@@ -9,7 +9,7 @@ from bayesd.mail.extract import Extract, extract
 from bayesd.model.personal import SKETCH_SIZE, near_copies, personalise, sketch
 from bayesd.verdict import Score
 from tests.support.corpora import NAMES, corpus
-from tests.support.mail import message
+from tests.support.mail import bounce, message
 
 SURE_HAM, SURE_SPAM, UNTRAINED = Score("ham", -30, 3), Score("spam", 30, 3), Score("unsure", 0, 3)
 
@@ -82,6 +82,11 @@ def issue(number, relay="mailer.example", site="garden.example", sender="news@ga
 def attachment(name, sender, subject=""):
     headers = f'Content-Type: application/pdf; name="{name}"\nContent-Transfer-Encoding: base64\n'
     return message(subject, base64.b64encode(name.encode() * 3).decode(), sender, headers)
+
+
+def encrypted(sender):
+    kind = "Content-Type: application/pkcs7-mime; smime-type=enveloped-data; name=smime.p7m\n"
+    return message("Encrypted message", base64.b64encode(sender.encode()).decode(), sender, kind)
 
 
 @pytest.mark.parametrize("kind", PITCHES)
@@ -188,10 +193,29 @@ THREAD = "\n> ".join(["On Monday the office wrote:", *DISCLAIMER.split(". ")])
             id="hijacked thread",
         ),
         pytest.param(pitch("english", 0, sender="office@example.org"), message("Lunch", ISSUES[0]), id="forged From"),
+        pytest.param(bounce(message(body="")), bounce(message(body=""), "example.com"), id="a bounce's notice"),
+        pytest.param(encrypted("shop@example.net"), encrypted("office@example.org"), id="encryption"),
+        pytest.param(
+            message("Sale", ISSUES[0], "shop@example.net", "List-Unsubscribe: <mailto:stop@example.net>\n"),
+            message("Receipt", "One kettle, paid. You cannot unsubscribe from receipts.", "shop@example.net"),
+            id="a shop's address",
+        ),
     ],
 )
 def test_a_spam_report_spares_ham_that_only_shares(spam, ham):
     assert personal(UNTRAINED, ham, (spam, "spam")) == UNTRAINED
+
+
+def test_text_alone_does_not_overrule_a_site_that_takes_a_strangers_mail_for_ham():
+    def under_banner(subject, text, site):
+        return message(subject, f"{BANNER} {DISCLAIMER} {text}", headers=received(site))
+
+    lesson = under_banner("Mailbox full", "Verify now.", "botnet.example"), "spam"
+    stranger = under_banner("Lunch", "Friday at noon?", "partner.example")
+    assert personal(SURE_HAM, stranger, lesson) == SURE_HAM
+    assert personal(UNTRAINED, stranger, lesson).verdict == "spam"
+    for copy in ("Mailbox full", "Sign in.", "partner.example"), ("Notice", "Sign in.", "botnet.example"):
+        assert personal(SURE_HAM, under_banner(*copy), lesson).verdict == "spam"
 
 
 def test_near_copies():

@@ -41,3 +41,16 @@ def write(folder, files):
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
+
+
+def bounce(returned, site="example.net", route=b""):
+    """A delivery status notification (RFC 3464) from a site's mail server. `route` is fields to put first."""
+    notice = (
+        f"This is the mail server of {site}. Your message could not be delivered to one or more of its recipients, "
+        "and no further attempt will be made. The reason is given below, and the message itself is attached. "
+        "If you need help, write to the postmaster and include this report.\n\n550 5.1.1 No such user here"
+    )
+    parts = ["", f"\n{notice}\n", f"Content-Type: message/delivery-status\n\nReporting-MTA: dns; {site}\n"]
+    body = "--report\n".join([*parts, "Content-Type: message/rfc822\n"])
+    kind = "Content-Type: multipart/report; report-type=delivery-status; boundary=report\n"
+    return route + message("Mail returned", body, f"MAILER-DAEMON@{site}", kind) + returned + b"\r\n--report--\r\n"
