@@ -42,7 +42,8 @@ class _MilterConnection(Connection):
     def __init__(self, acceptor: _MilterAcceptor) -> None:
         super().__init__(acceptor)
         self._outgoing = acceptor.outgoing
-        self._session = Session(self.limits.message_size, self.limits.recipients)
+        # One recipient past the limit shows that the list was cut short.
+        self._session = Session(self.limits.message_size, self.limits.recipients + 1)
         self._judging: asyncio.Task[None] | None = None
         self._input_ended = False
         self._first_message_due = monotonic() + _FIRST_MESSAGE_SECONDS
@@ -147,10 +148,10 @@ class _MilterConnection(Connection):
     async def _answer(self, mail: Mail) -> bytes:
         service, config = self.service, self.service.config
         try:
-            scan = await service.scanner.scan(mail.message, mail.recipients, "milter")
+            scan = await service.scanner.scan(mail.message, mail.recipients[: self.limits.recipients], "milter")
         except TemporaryError:
             return refusal(_FAULT)
-        if service.rejects(scan.score) and not is_report(mail):
+        if service.rejects(scan.score) and not is_report(mail, self.limits.recipients):
             scan.log(mail.sender, _SPAM)
             return refusal(_SPAM)
         scan.log(mail.sender, "accepted")

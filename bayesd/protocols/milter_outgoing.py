@@ -45,9 +45,10 @@ class Outgoing:
             self._service.capacity.release(len(mail.message))
 
 
-def is_report(mail: Mail) -> bool:
-    """Whether it is from one of our users, and goes nowhere but to where spam is reported."""
-    return bool(mail.login) and all(map(_REPORT_ADDRESS.match, mail.recipients))
+def is_report(mail: Mail, most_recipients: int) -> bool:
+    """Whether it is from one of our users, and is known to go nowhere but to where spam is reported."""
+    are_all_known = 0 < len(mail.recipients) <= most_recipients
+    return bool(mail.login) and are_all_known and all(map(_REPORT_ADDRESS.match, mail.recipients))
 
 
 def _is_passed_on(mail: Mail) -> bool:

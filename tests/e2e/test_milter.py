@@ -110,6 +110,17 @@ def test_a_users_report_is_not_rejected_as_spam(data, tmp_path):
         )
 
 
+@pytest.mark.parametrize(
+    ("recipients", "is_rejected"),
+    [([], True), (["spam@example.com"], False), (["spam@example.com", "a@example.org"], True)],
+    ids=["none", "at the limit", "past the limit"],
+)
+def test_mail_is_a_report_only_if_all_its_recipients_are_known(data, tmp_path, recipients, is_rejected):
+    daemon = Daemon(tmp_path, *MILTER, settings="actions.reject_above = 0.5\nlimits.recipients = 1")
+    with daemon, MilterClient(daemon.address("milter")) as client:
+        assert client.send(SPAM, login="sales", recipients=recipients)[0][1].startswith(b"550 ") == is_rejected
+
+
 def test_shadow_mode_adds_one_header_and_by_default_nothing_is_learned(tmp_path):
     daemon = Daemon(tmp_path, *MILTER, settings="headers.shadow = true")
     with daemon, MilterClient(daemon.address("milter")) as client:
