@@ -3,14 +3,12 @@ the labels: Junk is spam; Inbox, Archive and Sent are ham; Trash is ignored. Wha
 """
 
 import argparse
-from collections.abc import Iterator
-from itertools import chain
+from contextlib import ExitStack
 
 from bayesd.cli.arguments import add_paths, path_items
-from bayesd.cli.teaching import teach
+from bayesd.cli.teaching import spam_first, teach
 from bayesd.config import Config
-from bayesd.mail.mailboxes import Item
-from bayesd.verdict import Label
+from bayesd.mail.mailboxes import Folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,19 +18,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    labelled: Iterator[tuple[Item, Label]]
-    if args.label == "mailbox":
-        labelled = chain.from_iterable([_mailbox(path, config) for path in args.paths])
-    else:
-        labelled = ((item, args.label) for item in path_items(args, config))
-    return teach(config, labelled, args.user, create=True)
+    if args.label != "mailbox":
+        return teach(config, ((item, args.label) for item in path_items(args, config)), args.user, create=True)
+    with ExitStack() as connections:
+        folders = [folder for path in args.paths for folder in _folders(path, config, connections)]
+        return teach(config, spam_first(folders), args.user, create=True)
 
 
-def _mailbox(path: str, config: Config) -> Iterator[tuple[Item, Label]]:
+def _folders(path: str, config: Config, connections: ExitStack) -> list[Folder]:
     if path.lower().startswith(("imap://", "imaps://")):
-        from bayesd.protocols.imap import imap_items
+        from bayesd.protocols.imap import imap_folders
 
-        return imap_items(path, config.folders, config.limits.message_size)
-    from bayesd.mail.accounts import labelled_items
+        return connections.enter_context(imap_folders(path, config.folders, config.limits.message_size))
+    from bayesd.mail.accounts import maildir_folders
 
-    return labelled_items(path, config.folders, config.limits.message_size)
+    return maildir_folders(path, config.folders, config.limits.message_size)

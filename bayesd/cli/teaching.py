@@ -10,7 +10,7 @@ from bayesd.chunks import chunked
 from bayesd.cli.output import counted, progress
 from bayesd.cli.reading import Readings
 from bayesd.config import Config
-from bayesd.mail.mailboxes import Item
+from bayesd.mail.mailboxes import Folder, Item
 from bayesd.mail.reading import read_mail
 from bayesd.mail.stamp import find_id
 from bayesd.store.presence import yield_to_mail
@@ -49,6 +49,11 @@ def teach(config: Config, labelled: Iterable[tuple[Item, Label | None]], address
     print(f"{counted(tally.total(), 'message')}{': ' if outcomes else ''}{outcomes}.")
     print(f"The store in {config.data_dir} has {head.spam:,} spam and {head.ham:,} ham.")
     return readings.exit_code
+
+
+def spam_first(folders: Iterable[Folder]) -> Iterator[tuple[Item, Label]]:
+    """The messages in the order that `_spam_stays` needs, whichever accounts the folders belong to."""
+    return ((item, label) for label, items in sorted(folders, key=lambda each: each[0] != "spam") for item in items)
 
 
 def _spam_stays(lessons: Iterable[tuple[Sample, Label | None]]) -> Iterator[tuple[Sample, Label | None]]:

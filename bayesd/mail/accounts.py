@@ -11,21 +11,19 @@ from pathlib import Path
 from bayesd.config import Folders
 from bayesd.errors import InputError
 from bayesd.mail.folders import is_junk_or_trash, judge_folder
-from bayesd.mail.mailboxes import Item, in_maildir, is_maildir, mode_of, unreadable
-from bayesd.verdict import Label
+from bayesd.mail.mailboxes import Folder, Item, in_maildir, is_maildir, mode_of, unreadable
 
 _DELETED = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*\Z")
 
 
-def labelled_items(path: str, settings: Folders, max_size: int) -> Iterator[tuple[Item, Label]]:
-    """Spam comes first."""
+def maildir_folders(path: str, settings: Folders, max_size: int) -> list[Folder]:
     root = Path(path).resolve() if stat.S_ISDIR(mode_of(path)) else None
     maildirs = list(_maildirs(path, "", root)) if root else []
     # Under a home or a whole domain's folder, Junk would not be at the top, and no spam would be found.
     if not any(name.upper() in ("", "/INBOX", "/.INBOX") for name, _ in maildirs):
         hint = f"; name a folder such as {min(place for _, place in maildirs)}" if maildirs else ""
         raise InputError(f"{path} is not one account's Maildir, since it has no cur folder{hint}")
-    labelled = [(judge_folder(name, settings), place) for name, place in maildirs]
+    labelled = [(judge_folder(name, settings), place) for name, place in sorted(maildirs, reverse=True)]
     # An account may be called spam or bin, but then its own Junk, Trash or Drafts shows what it is.
     top = Path(path).absolute()
     if _is_unwanted(top, settings) and (is_maildir(str(top.parent)) or all(label == "ham" for label, _ in labelled)):
@@ -33,12 +31,13 @@ def labelled_items(path: str, settings: Folders, max_size: int) -> Iterator[tupl
             f"{path} seems to be a folder such as Junk or Trash, yet its mail would be learned as ham; "
             "name the account's whole Maildir, or give the label with `learn spam` or `learn ham`"
         )
-    return (
-        (item, label)
-        for label, place in sorted(((label, place) for label, place in labelled if label), reverse=True)
-        for item in in_maildir(place, max_size)
-        if not _DELETED.search(item.path)
-    )
+    return [(label, _undeleted(place, max_size)) for label, place in labelled if label]
+
+
+def _undeleted(maildir: str, max_size: int) -> Iterator[Item]:
+    for item in in_maildir(maildir, max_size):
+        if not _DELETED.search(item.path):
+            yield item
 
 
 def _maildirs(path: str, name: str, root: Path | None) -> Iterator[tuple[str, str]]:

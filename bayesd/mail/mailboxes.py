@@ -18,6 +18,7 @@ from bayesd.config import MB
 from bayesd.errors import InputError
 from bayesd.mail import mbox
 from bayesd.mail.foreign import check_is_message
+from bayesd.verdict import Label
 
 STDIN = "-"
 _HEAD_SIZE = 64 * 1024
@@ -64,6 +65,10 @@ class Item(msgspec.Struct, frozen=True, array_like=True):
                 os.close(file)
         except OSError as error:
             raise InputError(unreadable(error)) from None
+
+
+Folder = tuple[Label, Iterator[Item]]
+"""A folder's label and its messages, which are not looked at until they are iterated."""
 
 
 def too_large(max_size: int) -> str:

@@ -16,7 +16,7 @@ from bayesd.chunks import chunked
 from bayesd.config import Folders
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.folders import decode_name, judge_folder
-from bayesd.mail.mailboxes import Item, too_large
+from bayesd.mail.mailboxes import Folder, Item, too_large
 from bayesd.verdict import Label
 
 PASSWORD_VARIABLE = "BAYESD_IMAP_PASSWORD"
@@ -35,21 +35,28 @@ class Account(NamedTuple):
     starts_with_tls: bool
 
 
-def imap_items(url: str, settings: Folders, max_size: int) -> Iterator[tuple[Item, Label]]:
-    """The messages of imaps://USER@HOST[:PORT] or imap://…, labelled by the folders that they lie in.
-
-    It logs in at once, and fetches as it is iterated.
-    """
+@contextmanager
+def imap_folders(url: str, settings: Folders, max_size: int) -> Iterator[list[Folder]]:
+    """The folders of imaps://USER@HOST[:PORT] or imap://…. Their messages are fetched as they are iterated."""
     account = _parse_url(url)
     password = _password(account)
     with _faults_named(account):
         server = _connect(account)
-        try:
+
+    def items(folder: str) -> Iterator[Item]:
+        with _faults_named(account):
+            yield from _in_folder(server, folder, max_size)
+
+    try:
+        with _faults_named(account):
             _log_in(server, account, password)
-        except BaseException:
-            _hang_up(server)
-            raise
-    return _read_account(server, account, settings, max_size)
+            labelled = _labelled_folders(server, settings)
+        yield [(label, items(folder)) for label, folder in labelled]
+        with suppress(OSError, imaplib.IMAP4.error):  # it may have tired of us while other accounts were read
+            server.logout()
+    finally:
+        with suppress(OSError):
+            server.shutdown()
 
 
 def _parse_url(url: str) -> Account:
@@ -113,26 +120,7 @@ def _is_loopback(address: str) -> bool:
     return ip_address(address).is_loopback
 
 
-def _hang_up(server: imaplib.IMAP4) -> None:
-    with suppress(OSError):
-        server.shutdown()
-
-
-def _read_account(
-    server: imaplib.IMAP4, account: Account, settings: Folders, max_size: int
-) -> Iterator[tuple[Item, Label]]:
-    try:
-        with _faults_named(account):
-            for label, folder in _labelled_folders(server, settings):
-                for item in _in_folder(server, folder, max_size):
-                    yield item, label
-            server.logout()
-    finally:
-        _hang_up(server)
-
-
 def _labelled_folders(server: imaplib.IMAP4, settings: Folders) -> list[tuple[Label, str]]:
-    """Spam comes first."""
     folders = {}
     for head, literal in _responses(server.list()):
         if found := _LISTED.match(head.decode(errors="replace")):
@@ -141,12 +129,11 @@ def _labelled_folders(server: imaplib.IMAP4, settings: Folders) -> list[tuple[La
     # A folder that the server marks as Junk or Trash takes its subfolders with it.
     junk, trash = ([name for name in folders if flag in folders[name]] for flag in ("\\junk", "\\trash"))
     settings = Folders((*settings.junk, *junk), (*settings.trash, *trash))
-    labelled = [
+    return [
         (label, name)
-        for name, flags in folders.items()
+        for name, flags in sorted(folders.items(), reverse=True)
         if {"\\noselect", "\\nonexistent"}.isdisjoint(flags) and (label := judge_folder(name, settings, flags))
     ]
-    return sorted(labelled, reverse=True)
 
 
 def _in_folder(server: imaplib.IMAP4, folder: str, max_size: int) -> Iterator[Item]:

@@ -56,6 +56,15 @@ def test_a_message_in_junk_and_in_the_inbox_is_spam_and_is_taught_once(site):
         ]
 
 
+def test_a_message_in_a_later_accounts_junk_is_spam_and_is_taught_once(site):
+    write(site.folder, {"sales/cur/1": message("both"), "desk/cur/1": message("wanted")})
+    write(site.folder, {"desk/.Junk/cur/1": message("both")})
+    for _ in range(2):
+        assert b"moved" not in site.run("learn", "mailbox", site.folder / "sales", site.folder / "desk").stdout
+        assert site.counts() == (1, 1)
+        assert len(site.json("history")) == 2
+
+
 def test_many_messages_are_learned_and_scored_in_order(site):
     site.learn("spam", 300, 0)
     site.learn("ham", 300, 0)

@@ -2,12 +2,13 @@ import pytest
 
 from bayesd.config import MB, Folders
 from bayesd.errors import InputError
-from bayesd.mail.accounts import labelled_items
+from bayesd.mail.accounts import maildir_folders
 from tests.support.mail import write
 
 
 def read(path):
-    return [(item.read().decode(), label) for item, label in labelled_items(str(path), Folders(), MB)]
+    folders = maildir_folders(str(path), Folders(), MB)
+    return [(item.read().decode(), label) for label, items in folders for item in items]
 
 
 @pytest.mark.parametrize("layout", [lambda name: "." + name, lambda name: name.replace(".", "/")], ids=["++", "nested"])
@@ -19,9 +20,7 @@ def test_a_tree_is_labelled_by_its_folders(tmp_path, layout):
     }
     write(tmp_path, {f"{layout(name)}/cur/1:2,S": name.encode() for name in folders})
     write(tmp_path, {"new/1.T": b"Inbox", "cur/2:2,ST": b"Flagged as deleted"})
-    found = read(tmp_path)
-    assert dict(found) == {"Inbox": "ham"} | {name: label for name, label in folders.items() if label}
-    assert found[0][1] == "spam"
+    assert dict(read(tmp_path)) == {"Inbox": "ham"} | {name: label for name, label in folders.items() if label}
 
 
 @pytest.mark.parametrize("file", ["mail.eml", "Maildir/.Junk/cur/1", "example.com/inbox/Junk/cur/1"])

@@ -1,14 +1,16 @@
 """Reading an account from a real Dovecot."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from bayesd.config import MB, Folders
 from bayesd.errors import InputError, TemporaryError
 from bayesd.protocols import imap
-from bayesd.protocols.imap import PASSWORD_VARIABLE, imap_items
-from tests.support.daemon import free_port
+from bayesd.protocols.imap import PASSWORD_VARIABLE, imap_folders
+from tests.support.daemon import free_port, run_bayesd
 from tests.support.dovecot import PASSWORD, Dovecot
-from tests.support.mail import message
+from tests.support.mail import message, write
 
 SPECIAL_USE = "namespace inbox {\n mailbox Unwanted {\n special_use = \\Junk\n }\n}\n"
 USER = "inbox@example.com"
@@ -43,8 +45,13 @@ def credentials(monkeypatch, dovecot):
     monkeypatch.setenv("SSL_CERT_FILE", str(dovecot.ca_file))
 
 
+def imap_items(url, max_size):
+    with imap_folders(url, Folders(), max_size) as folders:
+        yield from ((item, label) for label, items in folders for item in items)
+
+
 def read(url):
-    return {item.read(): label for item, label in imap_items(url, Folders(), MB)}
+    return {item.read(): label for item, label in imap_items(url, MB)}
 
 
 def test_folders_label_their_mail_and_nothing_is_marked_read(dovecot):
@@ -112,7 +119,7 @@ def test_a_large_or_vanished_message_is_named_and_the_rest_are_read(dovecot, mon
     with dovecot.log_in("office@example.com") as client:
         for number in range(1, 7):
             client.upload("INBOX", message(f"Number {number}", "word " * (300 if number == 2 else 1)))
-        listing = imap_items(f"imap://office@example.com@127.0.0.1:{dovecot.imap}", Folders(), 1000)
+        listing = imap_items(f"imap://office@example.com@127.0.0.1:{dovecot.imap}", 1000)
         found = [next(listing), next(listing)]
         client.select("INBOX")
         client.store("4", "+FLAGS", "(\\Deleted)")
@@ -123,3 +130,21 @@ def test_a_large_or_vanished_message_is_named_and_the_rest_are_read(dovecot, mon
     with pytest.raises(InputError, match="did not hand it over"):
         found.pop("INBOX:4").read()
     assert [item.read() for item in found.values()] == [message(f"Number {n}", "word ") for n in (1, 3, 5, 6)]
+
+
+def test_junk_outweighs_the_inbox_of_an_account_that_is_named_earlier(dovecot, tmp_path):
+    write(tmp_path, {"Maildir/cur/1": message("Junk")})
+    with dovecot.log_in("desk@example.com") as client:
+        client.upload("INBOX", message("Unwanted"))
+    urls = [f"imap://{user}@127.0.0.1:{dovecot.imap}" for user in ("desk@example.com", USER)]
+    said = run_bayesd("learn", "mailbox", tmp_path / "Maildir", *urls, "--data", tmp_path / "data").stdout
+    assert b"9 messages: 7 learned, 2 unchanged" in said
+    assert b"4 spam and 3 ham" in said
+
+
+def test_a_server_that_hangs_up_after_the_last_message_is_no_fault():
+    with ExitStack() as running:
+        server = running.enter_context(Dovecot())
+        with imap_folders(f"imap://{USER}@127.0.0.1:{server.imap}", Folders(), MB) as folders:
+            assert [list(items) for _, items in folders] == [[]]
+            running.close()
