@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta
@@ -232,5 +232,15 @@ def _convert(settings: dict[str, Any], source: str) -> Config:
         return msgspec.convert(_in_lower_case(settings), Config)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
-        problem = re.sub("^Object contains unknown field", "unknown setting", problem)
-        raise ConfigError(f"{source}{place.rstrip('`')}{': ' if place else ''}{problem}") from None
+        place = place.rstrip("`")
+        problem = _what_to_write(place) or re.sub("^Object contains unknown field", "unknown setting", problem)
+        raise ConfigError(f"{source}{place}{': ' if place else ''}{problem}") from None
+
+
+def _what_to_write(setting: str) -> str | None:
+    """For the settings where msgspec's own words would not tell."""
+    if setting == "server.socket_mode":
+        return "must be an octal number up to 0o777, such as 0o660, with the 0o and without quotes"
+    section, _, key = setting.partition(".")
+    kind = get_type_hints(get_type_hints(Config)[section]).get(key) if key else None
+    return f"must be one of {', '.join(map(repr, get_args(kind)))}" if get_origin(kind) is Literal else None
