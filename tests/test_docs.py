@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bayesd.cli.main import COMMANDS
+from bayesd.cli.dispatch import COMMANDS
 from bayesd.config import Config
 
 ROOT = Path(__file__).parents[1]

@@ -13,8 +13,6 @@ from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.stamp import stamp
 from bayesd.protocols.control_codec import Question
 
-FAULT_EXIT_CODE = os.EX_TEMPFAIL
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--user", metavar="ADDRESS", help="the recipient, for their own verdict (default: the site's)")

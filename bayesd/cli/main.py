@@ -1,64 +1,21 @@
-"""The `bayesd` command. Only the chosen command's module is imported, so each starts as quickly as it can."""
+"""How the `bayesd` process starts and ends. Slow imports wait until Ctrl-C can be caught."""
 
-import argparse
 import gc
 import os
 import sys
-from importlib import import_module
-from pathlib import Path
-from typing import NoReturn
 
-from bayesd import __version__
-from bayesd.config import Config, load_config
 from bayesd.errors import BayesdError
-
-COMMANDS = {
-    "serve": "run the daemon",
-    "demo": "watch the daemon learn, on sample mail and a scratch store",
-    "learn": "teach messages as spam or ham, or a whole mailbox by its folders",
-    "forget": "withdraw the label of messages",
-    "score": "print a verdict for each message",
-    "filter": "add our headers to one message, from standard input to standard output",
-    "explain": "show the evidence for a verdict",
-    "status": "say what the store holds, and what the model still needs",
-    "history": "list lessons",
-    "undo": "withdraw lessons by user, route or time",
-    "erase": "remove a user's lessons and receipts",
-    "evaluate": "replay labelled mail and measure the accuracy",
-    "doctor": "check the whole set-up, and name the fix for each fault",
-    "check": "verify that the counts agree with the ledger",
-    "backup": "copy the ledger to a file, also while the daemon runs",
-    "restore": "make a store from a backup or an export",
-    "export": "print the ledger as JSON lines",
-}
-
-
-class _Parser(argparse.ArgumentParser):
-    usage_exit_code = os.EX_USAGE
-
-    def error(self, message: str) -> NoReturn:
-        self.exit(self.usage_exit_code, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
 
 
 def main() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use none of its threads, and they slow numpy's start
     gc.set_threshold(50_000)  # imports make that many objects, and next to no garbage
     name = sys.argv[1] if len(sys.argv) > 1 else ""
-    if name not in COMMANDS:
-        _overview()
-    command = import_module(f"bayesd.cli.{name}")
-    gc.freeze()  # or Python would search and take apart the modules as it exits: a tenth of a short command's time
-    fixed_exit_code = getattr(command, "FAULT_EXIT_CODE", None)
-    parser = _Parser(f"bayesd {name}", description=command.__doc__, allow_abbrev=False)
-    parser.usage_exit_code = fixed_exit_code or os.EX_USAGE
-    command.add_arguments(parser)
-    parser.add_argument(
-        "--config", metavar="FILE", type=Path, help="settings (default: /etc/bayesd/bayesd.toml, if any)"
-    )
-    parser.add_argument("--data", metavar="DIR", help="the store's folder (default: ~/.local/share/bayesd)")
-    args = parser.parse_intermixed_args(sys.argv[2:])
+    fixed_exit_code = os.EX_TEMPFAIL if name == "filter" else None  # any other code could bounce the message
     try:
-        code: int = command.run(args, read_config(args))
+        from bayesd.cli.dispatch import run_command
+
+        code = run_command(name, fixed_exit_code or os.EX_USAGE)
         sys.stdout.flush()
     except BayesdError as error:
         print(f"bayesd: {error}", file=sys.stderr)
@@ -74,19 +31,3 @@ def main() -> int:
         sys.excepthook(type(error), error, error.__traceback__)
         return fixed_exit_code or 1
     return code
-
-
-def read_config(args: argparse.Namespace) -> Config:
-    """The file's settings, overridden by every flag whose `dest` names one."""
-    flags = {name: value for name, value in vars(args).items() if value is not None}
-    return load_config(args.config, {name: value for name, value in flags.items() if "." in name or name == "data"})
-
-
-def _overview() -> NoReturn:
-    parser = _Parser("bayesd", description="A spam filter daemon that learns as mail streams through it.")
-    parser.add_argument("--version", action="version", version=f"bayesd {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
-    parser.parse_args(sys.argv[1:] or ["--help"])
-    parser.error("the command comes first")

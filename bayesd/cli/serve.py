@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from bayesd.cli.main import read_config
+from bayesd.cli.dispatch import read_config
 from bayesd.config import Config
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bayesd.cli.main import COMMANDS
+from bayesd.cli.dispatch import COMMANDS
 from tests.support.daemon import run_bayesd
 from tests.support.mail import message, samples, write
 

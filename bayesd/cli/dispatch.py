@@ -1,0 +1,72 @@
+"""From the command line to a command. Only the chosen one's module is imported, so each starts as quickly as it can."""
+
+import argparse
+import gc
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from bayesd import __version__
+from bayesd.config import Config, load_config
+
+COMMANDS = {
+    "serve": "run the daemon",
+    "demo": "watch the daemon learn, on sample mail and a scratch store",
+    "learn": "teach messages as spam or ham, or a whole mailbox by its folders",
+    "forget": "withdraw the label of messages",
+    "score": "print a verdict for each message",
+    "filter": "add our headers to one message, from standard input to standard output",
+    "explain": "show the evidence for a verdict",
+    "status": "say what the store holds, and what the model still needs",
+    "history": "list lessons",
+    "undo": "withdraw lessons by user, route or time",
+    "erase": "remove a user's lessons and receipts",
+    "evaluate": "replay labelled mail and measure the accuracy",
+    "doctor": "check the whole set-up, and name the fix for each fault",
+    "check": "verify that the counts agree with the ledger",
+    "backup": "copy the ledger to a file, also while the daemon runs",
+    "restore": "make a store from a backup or an export",
+    "export": "print the ledger as JSON lines",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    usage_exit_code = os.EX_USAGE
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(self.usage_exit_code, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
+
+
+def run_command(name: str, usage_exit_code: int) -> int:
+    if name not in COMMANDS:
+        _overview()
+    command = import_module(f"bayesd.cli.{name}")
+    gc.freeze()  # or Python would search and take apart the modules as it exits: a tenth of a short command's time
+    parser = _Parser(f"bayesd {name}", description=command.__doc__, allow_abbrev=False)
+    parser.usage_exit_code = usage_exit_code
+    command.add_arguments(parser)
+    parser.add_argument(
+        "--config", metavar="FILE", type=Path, help="settings (default: /etc/bayesd/bayesd.toml, if any)"
+    )
+    parser.add_argument("--data", metavar="DIR", help="the store's folder (default: ~/.local/share/bayesd)")
+    args = parser.parse_intermixed_args(sys.argv[2:])
+    code: int = command.run(args, read_config(args))
+    return code
+
+
+def read_config(args: argparse.Namespace) -> Config:
+    """The file's settings, overridden by every flag whose `dest` names one."""
+    flags = {name: value for name, value in vars(args).items() if value is not None}
+    return load_config(args.config, {name: value for name, value in flags.items() if "." in name or name == "data"})
+
+
+def _overview() -> NoReturn:
+    parser = _Parser("bayesd", description="A spam filter daemon that learns as mail streams through it.")
+    parser.add_argument("--version", action="version", version=f"bayesd {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    parser.parse_args(sys.argv[1:] or ["--help"])
+    parser.error("the command comes first")
