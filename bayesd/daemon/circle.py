@@ -1,4 +1,4 @@
-"""Whether the next hop is a listener of our own, where each message would go round for ever, or be refused."""
+"""Whether an address leads to a listener of this host. A next hop that leads to our own would send mail in a circle."""
 
 import socket
 from contextlib import suppress
@@ -8,17 +8,20 @@ from pathlib import Path
 from bayesd.address import Address
 
 
-def leads_to(address: Address, listening: socket.socket) -> bool:
-    """A next hop that cannot be found now is not ours, and is reported when mail needs it."""
-    own = listening.getsockname()
+def leads_to(address: Address, listener: Address | socket.socket) -> bool:
+    """The listener need not be running. An address that cannot be found now leads nowhere, unless it is spelt alike."""
+    own: Address = listener.getsockname() if isinstance(listener, socket.socket) else listener
     with suppress(OSError, UnicodeError):
-        if isinstance(address, str):
-            return isinstance(own, str) and Path(address).samefile(own)
-        if isinstance(own, str) or address[1] != own[1]:
+        if isinstance(address, str) and isinstance(own, str):
+            return Path(address) == Path(own) or Path(address).samefile(own)
+        if isinstance(address, str) or isinstance(own, str) or address[1] != own[1]:
             return False
-        with socket.socket(listening.family, socket.SOCK_DGRAM) as probe:
+        if address[0].lower() == own[0].lower():
+            return True
+        family, *_, (own_host, *_) = socket.getaddrinfo(own[0], None, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family, socket.SOCK_DGRAM) as probe:
             probe.connect(address)  # this sends nothing, but has the kernel choose the route
             source, target = probe.getsockname()[0], probe.getpeername()[0]
         is_local = source == target or ip_address(target).is_loopback
-        return bool(target == own[0] or (is_local and ip_address(own[0]).is_unspecified))
+        return bool(target == own_host or (is_local and ip_address(own_host).is_unspecified))
     return False

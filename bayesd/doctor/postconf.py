@@ -41,8 +41,8 @@ class PostfixService(NamedTuple):
             return [f"{self.get('queue_directory')}/private/{self.name}"]
         host, _, port = self.name.rpartition(":")
         port = _PORTS.get(port, port)
-        names = {"all": "0.0.0.0", "loopback-only": "localhost"}
-        hosts = [host] if host else [names.get(word, word) for word in self.words("inet_interfaces")]
+        names = {"all": ["0.0.0.0", "::"], "loopback-only": ["127.0.0.1", "::1"]}
+        hosts = [host] if host else [each for word in self.words("inet_interfaces") for each in names.get(word, [word])]
         return [(host.strip("[]"), int(port)) for host in hosts if port.isdigit()]
 
     def restrictions(self) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bayesd.config import MB
+from bayesd.daemon.circle import leads_to
 from bayesd.doctor.findings import Finding, fault, ok, warning
 from bayesd.doctor.postconf import PostfixConfig, PostfixService, find_postconf, read_postfix, with_tables
-from bayesd.doctor.setup import Setup, is_local, reaches
+from bayesd.doctor.setup import Setup, is_local
 from bayesd.errors import ConfigError
 
 _FILTERS = ("content_filter", "smtpd_proxy_filter")
@@ -109,7 +110,7 @@ class _Wiring:
             )
             return
         for server in self._servers:
-            if not any(reaches(hop.address, address) for address in server.addresses()):
+            if not any(leads_to(hop.address, address) for address in server.addresses()):
                 continue
             is_front = any(self._leads_to(server.get(name), "proxy") for name in _FILTERS)
             if is_front and not all(map(is_local, server.addresses())):

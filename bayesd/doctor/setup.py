@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bayesd.address import Address, NextHop, parse_address, parse_relay
 from bayesd.config import Config
+from bayesd.daemon.circle import leads_to
 from bayesd.store.presence import Presence, running
 
 
@@ -18,7 +19,7 @@ class Setup(NamedTuple):
 
     def listener_at(self, address: Address | None) -> str | None:
         """The name of our listener that a connection to this address would reach."""
-        return next((name for name, ours in self.listeners.items() if address and reaches(address, ours)), None)
+        return next((name for name, ours in self.listeners.items() if address and leads_to(address, ours)), None)
 
 
 def find_setup(config: Config) -> Setup:
@@ -26,19 +27,6 @@ def find_setup(config: Config) -> Setup:
         listeners = {name: parse_address(address) for name, address in daemon.listeners.items()}
         return Setup(config, daemon, listeners, daemon.protocol, parse_relay(daemon.relay))
     return Setup(config, None, config.listeners, config.proxy.protocol, config.next_hop)
-
-
-def reaches(target: Address, listener: Address) -> bool:
-    """Whether a connection from this host ends at a listener of this host. Names are not looked up."""
-    if isinstance(target, str) or isinstance(listener, str):
-        return isinstance(target, str) and isinstance(listener, str) and Path(target) == Path(listener)
-    if target[1] != listener[1]:
-        return False
-    if is_local(target) and (
-        _is_wildcard(listener[0]) or ("localhost" in (target[0], listener[0]) and is_local(listener))
-    ):
-        return True
-    return target[0].lower() == listener[0].lower()
 
 
 def is_local(address: Address) -> bool:

@@ -110,6 +110,7 @@ def test_a_mistake_in_postfix(findings, recipe, replace, main, level, words):
         ("content-filter", {"actions.reject_above": 0.99}, "bounces it to forged senders"),
         ("content-filter", {"proxy.relay": ""}, "ends in one Maildir"),
         ("content-filter", {"proxy.relay": "smtp://127.0.0.1:25"}, "in a loop; set proxy.relay"),
+        ("content-filter", {"proxy.relay": "smtp://[::1]:25"}, "in a loop; set proxy.relay"),
         ("before-queue", {"proxy.protocol": "lmtp"}, "bayesd expects LMTP"),
         ("lmtp", {"proxy.relay": "smtp://127.0.0.1:587"}, "hands the mail back"),
     ],
