@@ -1,6 +1,7 @@
 """Reading an account from a real Dovecot."""
 
-from contextlib import ExitStack
+import tracemalloc
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -148,3 +149,17 @@ def test_a_server_that_hangs_up_after_the_last_message_is_no_fault():
         with imap_folders(f"imap://{USER}@127.0.0.1:{server.imap}", Folders(), MB) as folders:
             assert [list(items) for _, items in folders] == [[]]
             running.close()
+
+
+def test_a_fetch_ends_with_the_message_that_takes_it_past_16_mb(dovecot):
+    with dovecot.log_in("archive@example.com") as client:
+        for number in range(8):
+            client.upload("INBOX", message(f"Number {number}", ("x" * 1022 + "\n") * 3 * 1024))
+    with closing(imap_items(f"imap://archive@example.com@127.0.0.1:{dovecot.imap}", 4 * MB)) as listing:
+        tracemalloc.start()
+        try:
+            next(listing)
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert held // MB == 6 * 3
