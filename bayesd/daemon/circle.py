@@ -8,9 +8,8 @@ from pathlib import Path
 from bayesd.address import Address
 
 
-def leads_to(address: Address, listener: Address | socket.socket) -> bool:
-    """The listener need not be running. An address that cannot be found now leads nowhere, unless it is spelt alike."""
-    own: Address = listener.getsockname() if isinstance(listener, socket.socket) else listener
+def leads_to(address: Address, own: Address) -> bool:
+    """No listener need run at `own`. An address that cannot be found now leads nowhere, unless it is spelt alike."""
     with suppress(OSError, UnicodeError):
         if isinstance(address, str) and isinstance(own, str):
             return Path(address) == Path(own) or Path(address).samefile(own)

@@ -21,7 +21,7 @@ def bind_listeners(config: Config, kept: Sockets) -> Sockets:
     try:
         for key in config.listeners.items():
             sockets[key] = kept.get(key) or bind(*key, config.server.socket_mode)
-            if isinstance(hop := config.next_hop, NextHop) and leads_to(hop.address, sockets[key]):
+            if isinstance(hop := config.next_hop, NextHop) and leads_to(hop.address, sockets[key].getsockname()):
                 raise ConfigError(f"proxy.relay: {config.proxy.relay} is our own {key[0]} listener, not a next hop")
     except ConfigError:
         close_all(sockets, but=kept)

@@ -22,8 +22,8 @@ def test_the_listeners_address_is_known_however_it_is_written(own, relay, is_cir
     with socket.socket() as sock:
         sock.bind((own, 0))
         port = sock.getsockname()[1]
-        assert leads_to((relay, port), sock) == is_circle
-        assert not leads_to((relay, port - 1), sock)
+        assert leads_to((relay, port), sock.getsockname()) == is_circle
+        assert not leads_to((relay, port - 1), sock.getsockname())
 
 
 @pytest.mark.parametrize("listener", ["proxy", "feedback"])
