@@ -13,6 +13,8 @@ STREAM = "bayesd:records"
 PUBLISHED = "bayesd:published"
 """For each node, the stamp of the last of its records that it has put in the stream."""
 MEMBERS = "bayesd:members"
+RETIRED = "bayesd:retired"
+"""The ids of the nodes that the operator says are gone for good."""
 
 _TIMEOUT_SECONDS = 5
 _LETTER_SECONDS = 30

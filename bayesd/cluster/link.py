@@ -16,10 +16,12 @@ from pathlib import Path
 import redis
 
 from bayesd.cluster.connection import PUBLISHED, STREAM, connect, inbox, post, read
+from bayesd.cluster.folding import advice, whose_turn
 from bayesd.cluster.letters import Parcel, WantReceipt, WantRecords, decode, encode, make_parcel
 from bayesd.cluster.members import Roster, read_mark
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
+from bayesd.engine.fold import is_over_cap
 from bayesd.errors import BayesdError
 from bayesd.store.cluster_state import ClusterState, write_cluster_state
 from bayesd.store.environment import FORMAT
@@ -173,13 +175,17 @@ class Link:
         self._holds_erased = False
 
     def _report(self, *, connected: bool, error: str | None) -> None:
+        roster, leads = self._roster, False
+        awaited: tuple[str, ...] = ()
+        if connected and not error and is_over_cap(self._engine):
+            leads, awaited = whose_turn(roster, self._ledger.head())
+            error = advice(awaited) if awaited else None
         if error and error != self._state.error:
             log.error("cluster: %s", error)
         if connected and not self._state.connected:
             log.info("cluster: connected as node %s", self._roster.own.node)
         with self._ledger.read() as snapshot:
             outbox = sum(1 for _ in snapshot.stamps(self._ledger.node, self._published)) if self._has_outbox() else 0
-        roster = self._roster
         members = roster.members() if connected else ()
-        self._state = ClusterState(connected, roster.own.lag, outbox, members, error, connected and roster.leads)
+        self._state = ClusterState(connected, roster.own.lag, outbox, members, error, leads, awaited)
         write_cluster_state(self._runtime_folder, self._state)

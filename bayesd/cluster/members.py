@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import redis
 
-from bayesd.cluster.connection import MEMBERS, PUBLISHED
+from bayesd.cluster.connection import MEMBERS, PUBLISHED, RETIRED
 from bayesd.errors import ConfigError
 from bayesd.store.cluster_state import Member
 from bayesd.store.ledger import Ledger
@@ -66,7 +66,8 @@ class Roster:
 
     def __init__(self, client: redis.Redis, ledger: Ledger, own_format: str) -> None:
         self._client, self._ledger, self._format = client, ledger, own_format
-        self._members: list[Heartbeat] = []
+        self.others: list[Heartbeat] = []
+        self.retired: set[str] = set()
         self._now = 0.0
         self._ahead: deque[Heartbeat] = deque(maxlen=10_000)  # heartbeats that showed records which we still lack
         folder, boot = ledger.folder.stat(), _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
@@ -75,15 +76,19 @@ class Roster:
 
     def beat(self) -> None:
         members, self._now = read_members(self._client)
-        self._members = [member for member in members if member.node != self.own.node]
+        self.others = [member for member in members if member.node != self.own.node]
         self._refuse_copy(members)
         self.own = self._heartbeat()
         self._ahead.extend(peer for peer in self.peers if self.own.lacks(peer))
         while self._ahead and not self.own.lacks(self._ahead[0]):
             self._ahead.popleft()
         self.own = msgspec.structs.replace(self.own, lag=self._now - self._ahead[0].time if self._ahead else 0.0)
-        self._client.hset(MEMBERS, self.own.node, msgspec.json.encode(self.own))
-        if gone := [member.node for member in self._members if member.is_long_gone(self._now)]:
+        with self._client.pipeline(transaction=False) as pipeline:
+            pipeline.hset(MEMBERS, self.own.node, msgspec.json.encode(self.own))
+            pipeline.srem(RETIRED, self.own.node)  # or the others would not wait for us the next time we are away
+            pipeline.smembers(RETIRED)
+            self.retired = {node.decode(errors="replace") for node in pipeline.execute()[-1]}
+        if gone := [member.node for member in self.others if member.is_long_gone(self._now)]:
             self._client.hdel(MEMBERS, *gone)
 
     def _refuse_copy(self, members: list[Heartbeat]) -> None:
@@ -109,15 +114,10 @@ class Roster:
     @property
     def peers(self) -> list[Heartbeat]:
         """The other members that are alive, and that we can exchange records with."""
-        return [member for member in self._members if member.is_alive(self._now) and member.format == self._format]
-
-    @property
-    def leads(self) -> bool:
-        """One node at a time may fold: the first by id, once it has all that the others have and refuses none."""
-        return not self.refusal() and all(self.own.node < peer.node and not self.own.lacks(peer) for peer in self.peers)
+        return [member for member in self.others if member.is_alive(self._now) and member.format == self._format]
 
     def refusal(self) -> str | None:
-        for member in self._members:
+        for member in self.others:
             if member.is_alive(self._now) and member.format != self._format:
                 return (
                     f"refusing node {member.node} on {member.host}: its format is incompatible ({member.format}; "
@@ -126,6 +126,4 @@ class Roster:
         return None
 
     def members(self) -> tuple[Member, ...]:
-        return tuple(
-            Member(each.node, each.host, self._now - each.time, each.lag) for each in [self.own, *self._members]
-        )
+        return tuple(Member(each.node, each.host, self._now - each.time, each.lag) for each in [self.own, *self.others])

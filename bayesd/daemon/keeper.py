@@ -51,7 +51,7 @@ def _keep_model(engine: Engine) -> None:
     may_fold = is_over_cap(engine) and _leads(engine.config)
     if may_fold or engine.replayer.is_due(_CHECKPOINT_SECONDS) or engine.replayer.checkpoint.is_damaged():
         with suppress(BlockingIOError), engine.replayer.exclusive(wait=False):  # else a command is seeing to it
-            if may_fold and (folded := fold_oldest(engine)):
+            if may_fold and (folded := fold_oldest(engine, lambda: _leads(engine.config))):
                 log.info("folded the oldest %d lessons into the model", folded)
             engine.replayer.settle()
 

@@ -1,5 +1,6 @@
 """Keeping the ledger under its cap: the oldest lessons give way to the model that they add up to."""
 
+from collections.abc import Callable
 from itertools import islice, takewhile
 
 from bayesd.engine.engine import Engine
@@ -16,8 +17,8 @@ def is_over_cap(engine: Engine) -> bool:
         return snapshot.lesson_count() > engine.config.store.max_lessons
 
 
-def fold_oldest(engine: Engine) -> int:
-    """Fold, and say how many lessons went. None do if one of them changes meanwhile: try again later."""
+def fold_oldest(engine: Engine, is_still_allowed: Callable[[], bool] = lambda: True) -> int:
+    """Fold, and say how many lessons went. None do if one changes meanwhile, or leave is withdrawn: try again later."""
     with engine.ledger.read() as snapshot:
         surplus = snapshot.lesson_count() - int(_KEPT * engine.config.store.max_lessons)
         stamps = [lesson.stamp for lesson in islice(snapshot.lessons(), max(surplus, 0))]
@@ -33,6 +34,8 @@ def fold_oldest(engine: Engine) -> int:
     arrays = {name: zstd.compress(as_bytes(array).data) for name, array in model.arrays.items()}
     with engine.ledger.write() as commit:
         if commit.head.fold != snapshot.head.fold or _in_force_through(commit, stamps[-1]) != lessons:
+            return 0
+        if not is_still_allowed():
             return 0
         commit.enter(Fold(commit.new_stamp(), through, spam, ham, model.signature, arrays))
     return len(stamps)

@@ -24,7 +24,9 @@ class ClusterState(msgspec.Struct, frozen=True):
     members: tuple[Member, ...] = ()
     error: str | None = None
     leads: bool = False
-    """Whether this is the one node that may fold the ledger."""
+    """Whether a fold is due, and this is the one node that may make it."""
+    awaited: tuple[str, ...] = ()
+    """The nodes that a fold is waiting for. `error` then says what to do."""
 
 
 def write_cluster_state(runtime_folder: Path, state: ClusterState) -> None:

@@ -1,6 +1,7 @@
 """Real daemons and a real Redis."""
 
 import json
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -22,6 +23,7 @@ from tests.support.mail import message, samples, train
 from tests.support.redis_server import RedisServer
 
 USERS = "desk@example.com", "office@example.com"
+CAP = "[store]\nmax_lessons = 100"
 
 
 @pytest.fixture
@@ -121,6 +123,75 @@ def test_a_new_node_catches_up_after_a_trim_and_brings_its_own_lessons(join, ser
     b = join("b")
     agree([a, b], 190)
     assert view(b)[:2] == (125, 125)
+
+
+def lesson_count(node):
+    return api(node, "status")["lessons"]
+
+
+def folds(node):
+    return node.log.count("folded the oldest")
+
+
+def is_waiting_for(node, absent):
+    return absent in (cluster(node)["error"] or "")
+
+
+def test_nodes_that_pass_the_cap_apart_wait_for_each_other(join, server):
+    a, b = join("a", settings=CAP), join("b", settings=CAP)
+    ids = {node: api(node, "status")["node"] for node in (a, b)}
+    report(a, seed=1, count=1)
+    report(b, seed=2, count=1)
+    agree([a, b], 4)
+    a.stop()
+    b.stop()
+    for seed, (node, other) in enumerate([(a, b), (b, a)], 3):
+        server.client.flushall()
+        report(node.start(), seed, count=55)
+        wait_for(lambda node=node, other=other: folds(node) or is_waiting_for(node, ids[other]))
+        node.stop()
+    a.start()
+    b.start()
+
+    def has_merged():
+        assert not (folds(a) and folds(b))
+        return view(a)[:2] == (112, 112) and lesson_count(a) <= 100
+
+    wait_for(has_merged)
+    agree([a, b], lesson_count(a))
+
+
+@pytest.fixture
+def folded_pair(join):
+    """The node that made the first fold, and the other."""
+    nodes = a, b = join("a", settings=CAP), join("b", settings=CAP)
+    report(a, seed=1, count=25, user=USERS[0])
+    report(b, seed=2, count=25, user=USERS[0])
+    agree(nodes, 100)
+    api(a, "learn", message(), label="ham")
+    agree(nodes, 90)
+    return sorted(nodes, key=folds, reverse=True)
+
+
+def test_another_node_folds_only_once_the_last_to_fold_is_retired(folded_pair, server):
+    gone, heir = folded_pair
+    gone_id = api(gone, "status")["node"]
+    gone.stop()
+    server.client.flushall()
+    report(heir, seed=3, count=10)
+    wait_for(lambda: folds(heir) or is_waiting_for(heir, gone_id))
+    assert lesson_count(heir) == 110
+    command = re.search("`(SADD .*)`", heir.run("status").stdout.decode())[1]
+    assert command in heir.log
+    server.client.execute_command(*command.split())
+    wait_for(lambda: lesson_count(heir) == 90 and not cluster(heir)["error"])
+
+    agree([gone.start(), heir], 90)
+    assert not server.client.exists(command.split()[1])
+    gone.stop()
+    server.client.flushall()
+    report(heir, seed=4, count=10)
+    wait_for(lambda: lesson_count(heir) <= 100)
 
 
 def test_an_id_teaches_on_any_node_and_erasure_reaches_them_all(join, server):

@@ -8,7 +8,7 @@ from bayesd.web.health import Facts, check_health
 from tests.support.mail import open_engine
 
 WELL = {"mail": 10, "lesson": 600, "unscored": None, "next_hop": None, "store": None}
-CLUSTER = {"connected": True, "lag_seconds": 0.2, "outbox": 0, "members": [], "error": None}
+CLUSTER = {"connected": True, "lag_seconds": 0.2, "outbox": 0, "members": [], "error": None, "awaited": []}
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +37,7 @@ def trained(tmp_path_factory):
         ({}, {}, {"store": 5}, {"store": "fault"}),
         ({"free_bytes": 2**29}, {}, {}, {"store": "warning"}),
         ({"cluster": CLUSTER | {"connected": False}}, {}, {}, {"cluster": "fault"}),
+        ({"cluster": CLUSTER | {"error": "folding waits", "awaited": ["0a1b2c3d"]}}, {}, {}, {"cluster": "warning"}),
         ({"cluster": CLUSTER | {"lag_seconds": 90}}, {}, {}, {"cluster": "warning"}),
     ],
 )
