@@ -194,6 +194,25 @@ def test_another_node_folds_only_once_the_last_to_fold_is_retired(folded_pair, s
     wait_for(lambda: lesson_count(heir) <= 100)
 
 
+def test_an_erasure_that_crosses_a_fold_ends_like_one_after_it(folded_pair, server, tmp_path):
+    folding, erasing = folded_pair
+    erasing.stop()
+    assert b"Erased 89 lessons" in erasing.run("erase", "--user", USERS[0], "--yes").stdout
+    report(folding, seed=3)
+    api(folding, "learn", message("One too many"), label="ham")
+    wait_for(lambda: folds(folding) == 2)
+    folding.run("backup", tmp_path / "backup")
+    alone = Daemon(tmp_path / "alone")
+    alone.run("restore", tmp_path / "backup")
+    alone.run("erase", "--user", USERS[0], "--yes")
+    with alone:
+        agree([alone, folding, erasing.start()], 12)
+    for node in folded_pair:
+        node.run("check")
+        assert USERS[0].encode() not in node.run("export").stdout
+    wait_for(lambda: USERS[0] not in repr(server.client.xrange(STREAM)))
+
+
 def test_an_id_teaches_on_any_node_and_erasure_reaches_them_all(join, server):
     a, b = join("a"), join("b")
     wait_for(lambda: len(cluster(b)["members"]) == 2)
