@@ -18,6 +18,7 @@ import redis
 from bayesd.cluster.connection import PUBLISHED, STREAM, connect, inbox, post, read
 from bayesd.cluster.folding import advice, whose_turn
 from bayesd.cluster.letters import Parcel, WantReceipt, WantRecords, decode, encode, make_parcel
+from bayesd.cluster.lineage import take_back
 from bayesd.cluster.members import Roster, read_mark
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
@@ -93,8 +94,7 @@ class Link:
         if mark < self._published:
             log.warning("Redis has lost some of our records; sending them again from the ledger")
         self._published = mark
-        with self._ledger.read() as snapshot:
-            parcel = make_parcel(snapshot, self._format, node, mark, _ENTRY_SIZE)
+        parcel = self._pack(node, mark, _ENTRY_SIZE)
         if parcel is None:
             return False
         with self._client.pipeline() as pipeline:
@@ -104,6 +104,13 @@ class Link:
         self._published = parcel.through
         self._holds_erased |= any(isinstance(record, Erasure) for record in parcel.records)
         return True
+
+    def _pack(self, origin: bytes, after: bytes, size: int) -> Parcel | None:
+        with self._ledger.read() as snapshot:
+            parcel = make_parcel(snapshot, self._format, origin, after, size)
+        if parcel and origin == self._ledger.node:
+            self._roster.lineage.share(parcel.through)
+        return parcel
 
     def _receive(self, seconds: float) -> None:
         parcels, was_answered = [], False
@@ -117,9 +124,7 @@ class Link:
                     parcels.append(parcel)
                     was_answered |= stream != STREAM
                 case WantRecords(_, asker, origin, after):
-                    with self._ledger.read() as snapshot:
-                        answer = make_parcel(snapshot, self._format, origin, after, _CATCH_UP_SIZE)
-                    if answer:
+                    if answer := self._pack(origin, after, _CATCH_UP_SIZE):
                         post(self._client, inbox(asker), encode(answer))
                 case WantReceipt(reply_to, receipt_id):
                     post(self._client, reply_to, encode(self._engine.receipts.get(receipt_id)))
@@ -136,6 +141,8 @@ class Link:
                 have = commit.head.seen.get(parcel.origin, b"")
                 if parcel.after > have:
                     continue  # we would have a gap; the heartbeats will show it, and we will ask
+                if parcel.origin == self._ledger.node and parcel.through > have:
+                    take_back(commit, parcel.through)
                 for record in parcel.records:
                     if record.stamp > have:
                         if isinstance(record, Erasure):

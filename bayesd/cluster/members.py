@@ -8,6 +8,7 @@ import msgspec
 import redis
 
 from bayesd.cluster.connection import MEMBERS, PUBLISHED, RETIRED
+from bayesd.cluster.lineage import Lineage
 from bayesd.errors import ConfigError
 from bayesd.store.cluster_state import Member
 from bayesd.store.ledger import Ledger
@@ -66,6 +67,7 @@ class Roster:
 
     def __init__(self, client: redis.Redis, ledger: Ledger, own_format: str) -> None:
         self._client, self._ledger, self._format = client, ledger, own_format
+        self.lineage = Lineage(ledger)
         self.others: list[Heartbeat] = []
         self.retired: set[str] = set()
         self._now = 0.0
@@ -79,6 +81,7 @@ class Roster:
         self.others = [member for member in members if member.node != self.own.node]
         self._refuse_copy(members)
         self.own = self._heartbeat()
+        self.lineage.share(self.own.has(self._ledger.node))
         self._ahead.extend(peer for peer in self.peers if self.own.lacks(peer))
         while self._ahead and not self.own.lacks(self._ahead[0]):
             self._ahead.popleft()
@@ -98,13 +101,7 @@ class Roster:
             is_elsewhere = (twin.host, twin.store, twin.place or own.place) != (own.host, own.store, own.place)
             if twin.node == own.node and is_elsewhere and twin.is_alive(self._now):
                 raise ConfigError(f"this store is a copy of {twin.store} on {twin.host}; start from an empty one")
-        known = [read_mark(self._client, node), *(member.has(node) for member in members)]
-        with self._ledger.read() as snapshot:
-            if any(map(snapshot.has_missed, known)):
-                raise ConfigError(
-                    "this store is a copy, or was rolled back: it lacks records that the cluster has under its id; "
-                    "start from an empty one"
-                )
+        self.lineage.check(read_mark(self._client, node), *(member.has(node) for member in members))
 
     def _heartbeat(self) -> Heartbeat:
         seen = {node.hex(): stamp.hex() for node, stamp in self._ledger.head().seen.items()}

@@ -125,12 +125,17 @@ class Snapshot:
             or stamp < (self.get(barred, b"u" + user_digest(lesson.user)) or b"")
         )
 
+    def has_had(self, stamp: bytes) -> bool:
+        """Whether we have this record, or know of its removal by its stamp. An erased lesson leaves no such trace."""
+        tables = self.tables
+        return any(self.get(table, stamp) is not None for table in (tables.lessons, tables.notices, tables.barred))
+
     def has_missed(self, stamp: bytes) -> bool:
         """Whether we have gone past this record of a node without ever having it. In doubt, we have not."""
         tables, node = self.tables, stamp_node(stamp)
         return (
             self.head.folded.get(node, b"") < stamp < self.head.seen.get(node, b"")
-            and all(self.get(table, stamp) is None for table in (tables.lessons, tables.notices, tables.barred))
+            and not self.has_had(stamp)
             and stamp > self.head.fold  # a fold removes the one before it
             and all(stamp > erasure for _, erasure in self.scan(tables.barred, b"u"))
         )

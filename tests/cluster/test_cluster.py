@@ -275,6 +275,7 @@ def test_a_clone_with_the_same_host_name_and_path_is_kept_out(join, server):
 def test_a_store_that_was_rolled_back_catches_up_or_is_kept_out(join, tmp_path, is_taught):
     a, b = join("a"), join("b")
     report(a, seed=1)
+    agree([a, b], 10)
     a.stop()
     copytree(a.data, tmp_path / "snapshot")
     report(a.start(), seed=2)
@@ -288,6 +289,29 @@ def test_a_store_that_was_rolled_back_catches_up_or_is_kept_out(join, tmp_path, 
         a.stop()
         rmtree(a.data)
     agree([a.start(), b], 20)
+
+
+@pytest.mark.parametrize("history", ["taught first", "taught first, before it ever joined", "taught last, and erased"])
+def test_a_copy_with_records_of_its_own_is_kept_out(join, server, tmp_path, history):
+    train(tmp_path / "a" / "data", 5)
+    copy = Daemon(tmp_path / "copy", "--cluster", server.url)
+    copytree(tmp_path / "a" / "data", copy.data)
+    a, b = join("a"), join("b")
+    agree([a, b], 10)
+    a.stop()
+    if "before it ever joined" not in history:
+        copytree(a.data, copy.data, dirs_exist_ok=True)
+    if "first" in history:
+        copy.run("learn", "spam", "-", stdin=message())
+    report(a.start(), seed=2)
+    agree([a, b], 20)
+    a.stop()
+    if "last" in history:
+        copy.run("learn", "spam", "-", stdin=message())
+        copy.run("erase", "--user", USERS[0], "--yes")
+    with copy:
+        wait_for(lambda: "rolled back" in (cluster(copy)["error"] or ""), 15)
+        assert (lesson_count(copy), lesson_count(b)) == (11, 20)
 
 
 def test_a_password_over_tls(join, stack, tmp_path):
