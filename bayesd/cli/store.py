@@ -39,7 +39,8 @@ def finish_teaching(engine: Engine, *, bulk: bool) -> None:
     with engine.ledger.read() as snapshot:
         is_quick = snapshot.lesson_count() <= _QUICK_REPLAY
         is_one_sided = not (snapshot.head.spam and snapshot.head.ham)
-    if not daemon and not engine.config.cluster.url and is_over_cap(engine):
+        is_clustered = engine.config.cluster.url or snapshot.shared() is not None
+    if not daemon and not is_clustered and is_over_cap(engine):
         with engine.replayer.exclusive():
             fold_oldest(engine)
     if is_one_sided and not daemon:

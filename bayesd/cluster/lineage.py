@@ -8,9 +8,7 @@ from bayesd.errors import ConfigError
 from bayesd.store.commit import Commit
 from bayesd.store.ledger import Ledger
 from bayesd.store.records import stamp_node
-from bayesd.store.snapshot import Snapshot
-
-_SHARED = b"shared"
+from bayesd.store.snapshot import SHARED, Snapshot
 
 
 class Lineage:
@@ -28,7 +26,7 @@ class Lineage:
     def share(self, stamp: bytes) -> None:
         """Call before telling anybody of our records up to this stamp."""
         with self._ledger.read() as snapshot:
-            shared = _shared(snapshot)
+            shared = snapshot.shared()
         if shared is None or stamp > shared:
             self.check()
             with self._ledger.write() as commit:
@@ -50,15 +48,11 @@ def _refuse_fork(snapshot: Snapshot, stamp: bytes) -> None:
 
 
 def _is_on_another_branch(snapshot: Snapshot, stamp: bytes) -> bool:
-    own, shared = snapshot.head.seen.get(stamp_node(stamp), b""), _shared(snapshot)
+    own, shared = snapshot.head.seen.get(stamp_node(stamp), b""), snapshot.shared()
     if shared is None:  # an earlier release took no note, and may have shared all that we have, or none of it
         return stamp > own > b""
     return min(own, stamp) > shared and not snapshot.has_had(stamp)
 
 
-def _shared(snapshot: Snapshot) -> bytes | None:
-    return snapshot.get(snapshot.tables.meta, _SHARED)
-
-
 def _note_shared(commit: Commit, stamp: bytes) -> None:
-    commit.txn.put(_SHARED, max(stamp, _shared(commit) or b""), db=commit.tables.meta)
+    commit.txn.put(SHARED, max(stamp, commit.shared() or b""), db=commit.tables.meta)

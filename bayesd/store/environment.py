@@ -22,7 +22,7 @@ _LOCK_FILE_SIZE = 64 * 1024
 class Tables(NamedTuple):
     """All but the first four can be worked out from those, and `bayesd check` does so."""
 
-    meta: Any  # format, node, head
+    meta: Any  # format, node, head, shared
     lessons: Any  # stamp -> Lesson, also those that a later lesson has replaced
     extracts: Any  # stamp -> packed extract
     notices: Any  # stamp -> Undo, Erasure or Fold

@@ -13,6 +13,7 @@ from bayesd.store.memory import MARKS_A_USER
 from bayesd.store.records import STAMP_SIZE, AnyRecord, Erasure, Fold, Lesson, Teaching, Undo, stamp_node, user_digest
 from bayesd.verdict import Label
 
+SHARED = b"shared"
 LABEL_CODES: dict[Label | None, bytes] = {"spam": b"s", "ham": b"h", None: b"-"}
 
 
@@ -124,6 +125,10 @@ class Snapshot:
             or self.get(barred, stamp) is not None
             or stamp < (self.get(barred, b"u" + user_digest(lesson.user)) or b"")
         )
+
+    def shared(self) -> bytes | None:
+        """How far this store's own records have been made known to a cluster. None if it was never in one."""
+        return self.get(self.tables.meta, SHARED)
 
     def has_had(self, stamp: bytes) -> bool:
         """Whether we have this record, or know of its removal by its stamp. An erased lesson leaves no such trace."""

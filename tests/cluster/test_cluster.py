@@ -213,6 +213,15 @@ def test_an_erasure_that_crosses_a_fold_ends_like_one_after_it(folded_pair, serv
     wait_for(lambda: USERS[0] not in repr(server.client.xrange(STREAM)))
 
 
+def test_a_command_does_not_fold_a_stopped_node(join):
+    node = join("a", settings=CAP)
+    report(node, seed=1, count=50)
+    wait_for(lambda: lesson_count(node) == 100 and not cluster(node)["outbox"])
+    node.stop()
+    node.run("learn", "ham", "-", stdin=message())
+    assert json.loads(node.run("status", "--json").stdout)["lessons"] == 101
+
+
 def test_an_id_teaches_on_any_node_and_erasure_reaches_them_all(join, server):
     a, b = join("a"), join("b")
     wait_for(lambda: len(cluster(b)["members"]) == 2)
