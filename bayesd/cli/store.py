@@ -47,7 +47,7 @@ def finish_teaching(engine: Engine, *, bulk: bool) -> None:
         return  # the other class will call for a replay from the start; so will any score that comes before it
     if engine.replayer.is_due() and (bulk or is_quick or not daemon):
         try:
-            engine.replayer.settle()
+            engine.replayer.settle(has_workers=bool(daemon))
         except TemporaryError as error:
             raise TemporaryError(
                 f"the ledger has the change, but the model will only once this is mended: {error}"

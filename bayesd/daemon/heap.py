@@ -6,7 +6,7 @@ than all else that is done with the message.
 
 import ctypes
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGEST_REUSED = 32 << 20  # the most that glibc allows
 _MOST_KEPT = 128 << 20
 
@@ -18,6 +18,7 @@ def keep_freed_memory() -> None:
     if _IS_GLIBC:
         _libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
         _libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
+        _libc.mallopt(_M_ARENA_MAX, 1)  # the free end of a thread's own heap would never be returned
 
 
 def return_freed_memory() -> None:

@@ -53,7 +53,7 @@ def _keep_model(engine: Engine) -> None:
         with suppress(BlockingIOError), engine.replayer.exclusive(wait=False):  # else a command is seeing to it
             if may_fold and (folded := fold_oldest(engine, lambda: _leads(engine.config))):
                 log.info("folded the oldest %d lessons into the model", folded)
-            engine.replayer.settle()
+            engine.replayer.settle(has_workers=True)
 
 
 def _leads(config: Config) -> bool:

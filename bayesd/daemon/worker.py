@@ -16,6 +16,8 @@ from bayesd.config import Config
 from bayesd.daemon.child import RENEW
 from bayesd.daemon.heap import keep_freed_memory, return_freed_memory
 from bayesd.engine.engine import Engine
+from bayesd.engine.follower import Follower
+from bayesd.engine.replay import NOTICE_SECONDS, Replayer
 from bayesd.protocols import control, feedback, milter, proxy, spamd
 from bayesd.service.service import Service
 from bayesd.web import app
@@ -30,7 +32,7 @@ _SERVERS = {
     "http": app.serve,
     "control": control.serve,
 }
-_FOLLOW_SECONDS = 0.05
+_FOLLOW_SECONDS = NOTICE_SECONDS / 2
 _RENEWAL_SECONDS = 5
 _TRIM_SECONDS = 5
 
@@ -81,7 +83,14 @@ async def _catch_up(engine: Engine) -> None:
                 log.warning("asking for new processes, to open the store afresh")
                 os.kill(os.getppid(), RENEW)
                 await asyncio.sleep(_RENEWAL_SECONDS)
+            await _load_ahead(engine.follower, engine.replayer)
             engine.follower.current()
         except Exception:
             log.exception("cannot follow the ledger")
             await asyncio.sleep(10)
+
+
+async def _load_ahead(follower: Follower, replayer: Replayer) -> None:
+    header = follower.wanted_draft()
+    if header and (model := await asyncio.to_thread(replayer.model_in, replayer.draft, header)):
+        follower.take(model, header)

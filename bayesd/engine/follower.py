@@ -12,6 +12,7 @@ import lmdb
 from bayesd.engine.replay import LONG_TAIL, Replayer, unpack_features
 from bayesd.errors import TemporaryError
 from bayesd.model.model import Model
+from bayesd.store.checkpoints import Header
 from bayesd.store.commit import CHANGES_KEPT
 from bayesd.store.ledger import Ledger
 from bayesd.store.snapshot import Snapshot
@@ -41,15 +42,29 @@ class Follower:
             self._follow()
         return self._model
 
+    def wanted_draft(self) -> Header | None:
+        """The header of a checkpoint that is about to come in force, and that `current` would then have to load."""
+        header = self._replayer.draft.header() if self._disturbed > self._start else None
+        return header if header and self._is_wanted(header) else None
+
+    def take(self, model: Model, header: Header) -> None:
+        if self._is_wanted(header):
+            self._model, self._version = model, -1
+            self._start = self._position = header.position
+
+    def _is_wanted(self, header: Header) -> bool:
+        """Not one from long ago: mail would wait while we learned the rest again, and the next is soon due."""
+        return header.position > max(self._exact, self._start) and header.position >= self._position - LONG_TAIL
+
     def _take_checkpoint(self) -> None:
         checkpoint = self._replayer.checkpoint
         self._checkpoint_ns = checkpoint.written_ns()
         header = checkpoint.header()
-        if header is None or header.position <= self._exact:
-            return
-        if header.position < self._position - LONG_TAIL:
-            return  # mail would wait while we learned the rest again; the next checkpoint is soon due
-        if loaded := checkpoint.load(self._model.signature, self._model.arrays):
+        if (
+            header
+            and self._is_wanted(header)
+            and (loaded := checkpoint.load(self._model.signature, self._model.arrays))
+        ):
             self._start = self._position = loaded.position
 
     def _rebuild(self) -> None:

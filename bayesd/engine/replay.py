@@ -21,7 +21,7 @@ from bayesd.model.features import Bundle, Features
 from bayesd.model.model import Model, table_bits_of
 from bayesd.store.checkpoints import Checkpoint, Header, as_bytes
 from bayesd.store.commit import CHANGES_KEPT
-from bayesd.store.files import locked
+from bayesd.store.files import draft_of, locked
 from bayesd.store.ledger import Ledger
 from bayesd.store.records import unpack_extract, zstd
 from bayesd.store.snapshot import Snapshot
@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 LONG_TAIL = 200
 """Past this many commits since the checkpoint, a new one is due: every starting process has to learn them."""
+NOTICE_SECONDS = 0.1
+"""For running workers to load a checkpoint's draft while they score. Once it is in force, mail waits for the load."""
 _CHUNK = 64
 _PRIME = 2**128 - 159
 
@@ -55,6 +57,7 @@ class Replayer:
     def __init__(self, ledger: Ledger, config: Config) -> None:
         self._ledger, self._scoring = ledger, config.scoring
         self.checkpoint = Checkpoint(ledger.folder / "checkpoint.mdb")
+        self.draft = Checkpoint(draft_of(self.checkpoint.path))
         # When a late lesson or a correction spoils the checkpoint, the one before it often saves a whole replay.
         self._earlier = Checkpoint(ledger.folder / "checkpoint-earlier.mdb")
         self._holding = False
@@ -96,12 +99,12 @@ class Replayer:
                 stack.callback(setattr, self, "_holding", False)
             yield
 
-    def settle(self) -> None:
+    def settle(self, *, has_workers: bool = False) -> None:
         """Bring the checkpoint up to date. Running workers take it up before their next score."""
         with self.exclusive():
             with self._ledger.read() as snapshot:
                 replayed = self.replay(snapshot)
-            self.save(*replayed)
+            self.save(*replayed, NOTICE_SECONDS if has_workers and not self.is_settled() else 0)
 
     def replay(self, snapshot: Snapshot) -> tuple[Model, Header, Checkpoint | None]:
         """The exact model, its header, and the checkpoint that it was built on."""
@@ -115,14 +118,14 @@ class Replayer:
         self._earlier.path.unlink(missing_ok=True)
         self.save(model, header, None)
 
-    def save(self, model: Model, header: Header, start: Checkpoint | None) -> None:
+    def save(self, model: Model, header: Header, start: Checkpoint | None, notice_seconds: float = 0) -> None:
         if start is self.checkpoint:
             if self.checkpoint.header() == header:
                 return
             with suppress(OSError):  # only a short cut for later replays
                 self._earlier.path.unlink(missing_ok=True)
                 os.link(self.checkpoint.path, self._earlier.path)
-        self.checkpoint.save(header, model.arrays)
+        self.checkpoint.save(header, model.arrays, notice_seconds)
 
     def _after_checkpoint(self, snapshot: Snapshot) -> _Start | None:
         """If lessons have only been appended since the checkpoint, the rest of the ledger need not be read."""
@@ -143,8 +146,13 @@ class Replayer:
         return self.base(snapshot), Header(self.signature, 0, 0, fold), order, None
 
     def _load(self, checkpoint: Checkpoint, header: Header, rest: list[bytes]) -> _Start | None:
+        model = self.model_in(checkpoint, header)
+        return (model, header, rest, checkpoint) if model else None
+
+    def model_in(self, checkpoint: Checkpoint, header: Header) -> Model | None:
+        """None if the file is damaged, or no longer has this header. Safe to call from any thread."""
         model = self.new_model()
-        return (model, header, rest, checkpoint) if checkpoint.load(model.signature, model.arrays) == header else None
+        return model if checkpoint.load(model.signature, model.arrays) == header else None
 
     def base(self, snapshot: Snapshot) -> Model:
         """The model before any lesson that is still in the ledger."""

@@ -6,6 +6,7 @@ so a last page follows its own, with our header and a checksum that is verified 
 
 import mmap
 import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -80,7 +81,8 @@ class Checkpoint:
         except (OSError, ValueError, lmdb.Error):
             return None
 
-    def save(self, header: Header, arrays: Arrays) -> None:
+    def save(self, header: Header, arrays: Arrays, notice_seconds: float = 0) -> None:
+        """The finished draft lies there for so long before it takes this checkpoint's place."""
         size = sum(array.nbytes for array in arrays.values())
         try:
             with replacing(self.path) as draft:
@@ -93,6 +95,7 @@ class Checkpoint:
                 with draft.open("a+b", buffering=0) as file:
                     file.write(msgspec.json.encode(header).ljust(_TRAILER_SIZE - _CHECKSUM_SIZE))
                     file.write(_checksum(file, file.tell()))
+                time.sleep(notice_seconds)
         except (OSError, ValueError, lmdb.Error) as error:
             raise TemporaryError(f"cannot write {self.path}: {error}") from error
 

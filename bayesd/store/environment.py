@@ -70,7 +70,7 @@ def open_environment(
 
 def remove_checkpoints(folder: Path) -> None:
     """Before another ledger comes: their positions would be taken for positions in it."""
-    for checkpoint in folder.glob("checkpoint*.mdb"):
+    for checkpoint in folder.glob("checkpoint*.mdb*"):
         checkpoint.unlink(missing_ok=True)
 
 

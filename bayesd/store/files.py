@@ -26,10 +26,14 @@ def hand_over(path: Path, folder: Path) -> None:
         os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
+def draft_of(path: Path) -> Path:
+    return path.with_name(path.name + ".draft")
+
+
 @contextmanager
 def replacing(path: Path, *, in_store: bool = True) -> Iterator[Path]:
     """Give a draft to fill, which then takes the file's place durably, whole or not at all."""
-    draft = path.with_name(path.name + ".draft")
+    draft = draft_of(path)
     draft.unlink(missing_ok=True)
     create_private(draft, in_store=in_store)
     try:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
@@ -19,6 +20,7 @@ async def half_load(
     """What else was going on, the messages a second, and their latencies."""
     script = running.scans["smtp"]
     steps = [script.message(message) for message in corpus.messages(CORPUS)]
+    os.sync()  # or the kernel would write out the benchmark's own files meanwhile, on the same cores
     gc.freeze()  # a pause of the load generator would count as latency
     full = await measure.of_daemon(running.processes, script, steps, CONNECTIONS_A_WORKER)
     other_work: dict[str, Callable[[], Awaitable[object]]] = {

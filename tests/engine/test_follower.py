@@ -1,6 +1,7 @@
 """Moments that chance would seldom find: a process follows the ledger while others are in the midst of something."""
 
 from bayesd.engine.check import checkpoint_fault
+from bayesd.store.checkpoints import Checkpoint
 from bayesd.store.snapshot import Snapshot
 from tests.support.lessons import log_odds, probes, teach, teach_both
 from tests.support.mail import samples
@@ -48,6 +49,28 @@ def test_a_correction_makes_mail_wait_for_no_checkpoint_but_the_one_that_has_it(
     exact = log_odds(engine)
     del engine.follower
     assert close != exact == log_odds(engine)
+
+
+def test_a_checkpoint_that_was_loaded_as_a_draft_makes_no_mail_wait(new_engine, monkeypatch):
+    engine = new_engine()
+    follower, replayer = engine.follower, engine.replayer
+    teach_both(engine, 10, batch=1)
+    untaught = log_odds(engine)
+    assert not follower.wanted_draft()
+
+    def load_ahead(_seconds):
+        header = follower.wanted_draft()
+        follower.take(replayer.model_in(replayer.draft, header), header)
+        assert not follower.wanted_draft()
+
+    with monkeypatch.context() as patch:
+        patch.setattr("bayesd.store.checkpoints.time.sleep", load_ahead)
+        replayer.settle(has_workers=True)
+        patch.delattr(Checkpoint, "load")
+        teach(engine, probes()[:1], "ham")
+        followed = log_odds(engine)
+    del engine.follower
+    assert untaught != followed == log_odds(engine)
 
 
 def test_a_new_ledger_does_not_take_up_the_checkpoint_of_a_deleted_one(new_engine):
