@@ -11,7 +11,7 @@ from bayesd.errors import ConfigError
 from bayesd.mail.stamp import header_fields, stamped_pieces
 from bayesd.protocols.delivery.destination import Copy, Delivery, Destination
 from bayesd.protocols.delivery.maildir import Maildir
-from bayesd.protocols.delivery.partial import PartialResults
+from bayesd.protocols.delivery.partial import Attempt, PartialResults
 from bayesd.protocols.delivery.relay import Relay
 from bayesd.protocols.listener import Acceptor, Listener
 from bayesd.protocols.smtp import replies
@@ -63,9 +63,10 @@ class ProxySession(MailSession):
         return [reply or next(answers) for reply in own]
 
     async def take(self, sender: Command, message: bytes, may_have_dots: bool) -> list[Reply]:
-        served = self._partial.who_has(sender, self.recipients, message)
+        attempt = Attempt(sender, self.recipients, message)
+        served = self._partial.who_has(attempt)
         if len(served) == len(self.recipients):
-            return [self._partial.merge(sender, self.recipients, message, [replies.DELIVERED])]
+            return [self._partial.merge(attempt, [replies.DELIVERED])]
         scan = await self.service.scanner.scan(
             message, [each.address for each in self.recipients], self._config.proxy.protocol
         )
@@ -73,7 +74,7 @@ class ProxySession(MailSession):
         results = await self._deliver(scan, message, may_have_dots, served)
         metrics.RELAY_SECONDS.note(perf_counter() - started)
         scan.log(sender.address, b"".join(dict.fromkeys(results)).decode(errors="replace").strip())
-        return results if self.lmtp else [self._partial.merge(sender, self.recipients, message, results)]
+        return results if self.lmtp else [self._partial.merge(attempt, results)]
 
     def _way_out(self) -> Delivery:
         self._delivery = self._delivery or self._destination.begin(self.xforward)
@@ -101,7 +102,7 @@ class ProxySession(MailSession):
         for score, places in groups.items():
             if self.service.rejects(score):
                 continue
-            is_junk = score.verdict == "spam" and not settings.shadow
+            is_junk = self.service.acted_on(score).verdict == "spam"
             pieces = stamped_pieces(message, header_fields(score, scan.id, settings), settings)
             copy = Copy([self.recipients[place] for place in places], pieces, may_have_dots, is_junk)
             for place, result in zip(places, await self._way_out().send(copy), strict=True):

@@ -6,7 +6,7 @@ from bayesd.mail.stamp import header_fields, stamp
 from bayesd.protocols.spamd_codec import PONG, Refusal, Request, Status
 from bayesd.service.scanner import Scan
 from bayesd.service.service import Service
-from bayesd.verdict import UNSCORED, Label
+from bayesd.verdict import Label
 
 ANONYMOUS = "nobody"
 """Who teaches when a client names no user. The protocol proves nothing, so it never has the operator's word."""
@@ -32,7 +32,7 @@ async def _check(request: Request, service: Service) -> bytes:
     user = request.headers.get("user")
     scan = await service.scanner.scan(request.message, [user] if user else [], "spamd")
     scan.log("", request.verb)
-    acted_on = UNSCORED if service.config.headers.shadow else scan.score  # clients reject and file by this line
+    acted_on = service.acted_on(scan.score)  # clients reject and file by this line
     verdict = f"Spam: {acted_on.verdict == 'spam'} ; {acted_on.points:.1f} / 5.0\r\n"
     return request.reply(verdict, _body(request, scan, service))
 

@@ -20,7 +20,7 @@ from bayesd.service.reader import InputReader
 from bayesd.service.scanner import Scanner
 from bayesd.store.receipts import Receipt, may_be_unwritten, parse_id
 from bayesd.store.records import Outcome, Route, Sample, unpack_extract
-from bayesd.verdict import Label, Score
+from bayesd.verdict import UNSCORED, Label, Score
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -46,11 +46,13 @@ class Service:
         self.scanner = Scanner(engine, self.capacity, self.reader, self._journal)
         self._writer = ThreadPoolExecutor(1, "ledger")
 
+    def acted_on(self, score: Score) -> Score:
+        """What mail may be filed or rejected by. In shadow mode, a score is only for our own header."""
+        return UNSCORED if self.config.headers.shadow else score
+
     def rejects(self, score: Score) -> bool:
         threshold = self.config.actions.reject_above
-        if threshold is None or self.config.headers.shadow:
-            return False
-        return score.verdict == "spam" and score.probability > threshold
+        return threshold is not None and self.acted_on(score).verdict == "spam" and score.probability > threshold
 
     async def write(self, change: Callable[[], T]) -> T:
         """Make a change to the store, without holding up mail while the disk syncs."""

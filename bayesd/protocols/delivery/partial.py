@@ -8,6 +8,8 @@ This memory is one worker's. A retry that misses it gives a duplicate, never a l
 """
 
 from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from typing import TypeVar
 
@@ -20,19 +22,32 @@ _BEST_FIRST = b"254"
 K = TypeVar("K")
 
 
+@dataclass
+class Attempt:
+    sender: Command
+    recipients: list[Command]
+    message: bytes
+
+    @cached_property
+    def keys(self) -> list[tuple[bytes, bytes, bytes]]:
+        """One for each recipient. Most mail never needs them."""
+        digest = sha256(self.message).digest()
+        return [(self.sender.path, recipient.path, digest) for recipient in self.recipients]
+
+
 class PartialResults:
     def __init__(self) -> None:
         self._to_put_off: OrderedDict[tuple[bytes, bytes], None] = OrderedDict()
         self._delivered: OrderedDict[tuple[bytes, bytes, bytes], None] = OrderedDict()
 
-    def merge(self, sender: Command, recipients: list[Command], message: bytes, results: list[Reply]) -> Reply:
+    def merge(self, attempt: Attempt, results: list[Reply]) -> Reply:
         kinds = {result[0] for result in results}
         if len(kinds) == 1:
-            for key in _keys(sender, recipients, message) if self._delivered else ():
+            for key in attempt.keys if self._delivered else ():
                 self._delivered.pop(key, None)
             return results[0]
         best = min(kinds, key=_BEST_FIRST.index)
-        for key, result in zip(_keys(sender, recipients, message), results, strict=True):
+        for key, result in zip(attempt.keys, results, strict=True):
             if result[0] != best:
                 _remember(self._to_put_off, key[:2])
             elif result.startswith(b"2"):
@@ -47,15 +62,10 @@ class PartialResults:
         del self._to_put_off[key]
         return True
 
-    def who_has(self, sender: Command, recipients: list[Command], message: bytes) -> set[int]:
+    def who_has(self, attempt: Attempt) -> set[int]:
         """The places of the recipients whom this message reached in an attempt that was deferred."""
-        keys = _keys(sender, recipients, message) if self._delivered else []
+        keys = attempt.keys if self._delivered else []
         return {place for place, key in enumerate(keys) if key in self._delivered}
-
-
-def _keys(sender: Command, recipients: list[Command], message: bytes) -> list[tuple[bytes, bytes, bytes]]:
-    digest = sha256(message).digest()
-    return [(sender.path, recipient.path, digest) for recipient in recipients]
 
 
 def _remember(memory: OrderedDict[K, None], key: K) -> None:
