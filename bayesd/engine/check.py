@@ -57,7 +57,7 @@ def _count_labels(snapshot: Snapshot) -> Counter[bytes]:
 def _memories_agree(snapshot: Snapshot) -> bool:
     tables, marks = snapshot.tables, Counter[bytes]()
     for lesson in snapshot.in_force():
-        if lesson.user:
+        if lesson.is_personal:
             digest = user_digest(lesson.user)
             marks[digest] += 1
             if snapshot.get(tables.marks, digest + lesson.stamp) != make_mark(lesson):

@@ -77,6 +77,8 @@ class Service:
             receipt_id = receipt_id or (find_id(message) if message else None)
             stored = await self.receipt(receipt_id, needed=not message) if receipt_id else None
             sample = scanned_sample(name, stored) or await self._read_sample(message)
+            if route == "milter":  # what users send would push what they reported out of their memories
+                sample = sample.impersonal()
             reading = unpack_extract(sample.packed_extract)
             before = self.engine.score(reading, name)
             (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route))

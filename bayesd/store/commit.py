@@ -165,8 +165,8 @@ class Commit(Snapshot):
                 self._stale_memories.add(digest)
         if now and now[1] != LABEL_CODES[None]:
             self._change.added.append(now[0])
-            if lesson.user:
-                self._add_mark(digest, self.lesson(now[0]) or lesson)
+            if lesson.user and (latest := self.lesson(now[0]) or lesson).is_personal:
+                self._add_mark(digest, latest)
 
     def _add_mark(self, digest: bytes, lesson: Lesson) -> None:
         """The newest lesson's mark goes at the memory's end. Any other's place is found by gathering them all."""

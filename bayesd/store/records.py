@@ -30,6 +30,9 @@ class Sample(msgspec.Struct, array_like=True, frozen=True):
     sketch: bytes
     packed_extract: bytes
 
+    def impersonal(self) -> "Sample":
+        return Sample(self.identity, bytes(len(self.sketch)), self.packed_extract)
+
 
 class Lesson(msgspec.Struct, array_like=True, frozen=True):
     """One user's word on one message. With no label, it withdraws their earlier word."""
@@ -42,6 +45,11 @@ class Lesson(msgspec.Struct, array_like=True, frozen=True):
     sketch: bytes
     batch: int
     """Lessons given by one bulk command share a number. It is 0 for a lesson given alone."""
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether it has a place in a user's memory. A sketch of zeros means that it is for the site alone."""
+        return bool(self.user) and any(self.sketch)
 
     @property
     def time(self) -> float:

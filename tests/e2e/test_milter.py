@@ -1,9 +1,11 @@
 import signal
 import socket
+from contextlib import closing
 from functools import partial
 
 import pytest
 
+from bayesd.store.ledger import Ledger
 from tests.support.daemon import Daemon, wait_for
 from tests.support.mail import message, samples, train
 from tests.support.milter import MilterClient, added_headers, encode, frame, message_steps, offer, split_frames
@@ -98,6 +100,9 @@ def test_only_a_logins_own_words_are_learned(daemon, client):
     wait_for(lambda: daemon.metric("bayesd_feedback_total", route="milter"))
     assert daemon.status()["ham"] == before + 1
     assert daemon.log.count("route=milter user='sales@example.com' outcome=learned") == 1
+    with closing(Ledger(daemon.data)) as ledger:
+        assert ledger.memories()("sales@example.com") is None
+    daemon.run("check")
 
 
 def test_a_users_report_is_not_rejected_as_spam(data, tmp_path):
