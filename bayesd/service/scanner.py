@@ -40,8 +40,15 @@ class Scan(msgspec.Struct):
         log_line(
             f"id={self.id} protocol={self.protocol} verdict={self.score.verdict} "
             f"probability={self.score.probability:.4f} size={self.size} "
-            f"from={sender!r:.320} to={','.join(self.recipients)!r:.500} result={result!r:.300}"
+            f"from={sender!r:.320} to={','.join(self.recipients)!r:.500} result={result!r:.300}{self._dissent()}"
         )
+
+    def _dissent(self) -> str:
+        """Those whose own verdict is spam when the line's is not. By LMTP, their copies say so."""
+        if len(self.scores) == 1 or self.score.verdict == "spam":
+            return ""
+        names = [name for name, score in zip(self.recipients, self.scores, strict=True) if score.verdict == "spam"]
+        return f" spam_for={','.join(names)!r:.500}" if names else ""
 
 
 class _Arrival(msgspec.Struct):

@@ -35,7 +35,7 @@ def test_shadow_mode_refuses_nothing_and_files_nothing_as_junk(data):
 
 
 @pytest.mark.parametrize("outgoing", ["smtp", "lmtp"])
-def test_lmtp_gives_each_recipient_their_own_verdict(data, outgoing):
+def test_lmtp_gives_each_recipient_their_own_verdict(data, outgoing, capfd):
     with relaying(NextHop(protocol=outgoing), data=data, proxy__protocol="lmtp") as (hop, running, client):
         sales_wants_it(running)
         client.say("XFORWARD ADDR=192.0.2.1")
@@ -43,6 +43,7 @@ def test_lmtp_gives_each_recipient_their_own_verdict(data, outgoing):
         assert [[verdict_of(each) for each in hop.mailbox(name)] for name in EVERYONE] == [["spam"], ["ham"], ["spam"]]
         assert [each.xforward for each in hop.received] == [[b"ADDR=192.0.2.1"]] * 2
         assert len(hop.connections) == 1
+    assert f" spam_for='{EVERYONE[0]},{EVERYONE[2]}'\n" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
