@@ -28,6 +28,8 @@ class Follower:
         self._exact = -1
         """The last position at which the model was what the ledger added up to."""
         self._version = -1
+        self._leftover_ns = replayer.draft.written_ns()
+        """A draft that was here before us may be of a ledger that has since been rolled back."""
         self._take_checkpoint()
         head = ledger.head()
         unusable = not self._start and (head.disturbed or replayer.checkpoint.written_ns())
@@ -44,7 +46,8 @@ class Follower:
 
     def wanted_draft(self) -> Header | None:
         """The header of a checkpoint that is about to come in force, and that `current` would then have to load."""
-        header = self._replayer.draft.header() if self._disturbed > self._start else None
+        draft = self._replayer.draft
+        header = draft.header() if self._disturbed > self._start and draft.written_ns() != self._leftover_ns else None
         return header if header and self._is_wanted(header) else None
 
     def take(self, model: Model, header: Header) -> None:

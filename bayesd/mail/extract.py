@@ -7,7 +7,7 @@ import msgspec
 from bayesd.mail.charsets import to_utf8
 from bayesd.mail.fields import chosen_fields
 from bayesd.mail.html import opening_tags, resolve_references, shown_source, single_spaced, without_tags
-from bayesd.mail.invitation import event_text
+from bayesd.mail.invitation import read_invitation
 from bayesd.mail.mime import Part, decode_words, read_message
 from bayesd.mail.strings import contains, find_any
 
@@ -31,7 +31,7 @@ _ASCII = bytes(range(128))
 _NO_BREAK_SPACE = "\xa0".encode()
 _OTHER_SPACES = re.compile(rb"\xe2(?:\x80[\x80-\x8a\xaf]|\x81\x9f|\xa0\x80)")  # U+2000-200A, 202F, 205F and 2800
 _BLANKS = b" \t\n"
-_DELIVERY_STATUS = b"message/delivery-status"  # RFC 3464
+_DELIVERY_STATUS = re.compile(rb"message/(?:global-)?delivery-status")  # RFC 3464 and 6533
 
 
 class Extract(msgspec.Struct, array_like=True):
@@ -56,7 +56,7 @@ class Extract(msgspec.Struct, array_like=True):
 
     @property
     def is_bounce(self) -> bool:
-        return contains(self.markup, _DELIVERY_STATUS)
+        return contains(self.markup, b"delivery-status") and bool(_DELIVERY_STATUS.search(self.markup))
 
 
 def extract(raw: bytes) -> Extract:
@@ -70,16 +70,17 @@ def extract_from(message: Part) -> Extract:
     shown = _shown_parts(parts)
     texts, links, size = [], [], 0
     for part in shown:
-        source = to_utf8(part.body(MAX_READ), part.charset)
+        source = text = to_utf8(part.body(MAX_READ), part.charset)
         size += len(source)
         is_html = part.content_type == "text/html"
         if is_html:
             source = shown_source(source)
+            text = without_tags(source)
             markup.append(opening_tags(source, MAX_MARKUP))
         elif part.content_type == "text/calendar":
-            source = event_text(source)
+            source, text = read_invitation(source)
         links += _LINK.findall(source, 0, _LINK_WINDOW)
-        texts.append(_visible(without_tags(source) if is_html else source, is_html))
+        texts.append(_visible(text, is_html))
     return Extract(
         subject=_line(message.field(b"subject")),
         sender=_line(message.field(b"from")),
@@ -109,7 +110,7 @@ def _shown_parts(parts: list[Part]) -> list[Part]:
         if part.content_type != "text/html":
             if part.content_type.startswith(("text/", "multipart/")):
                 plain.append(part)
-            elif part.content_type.encode() == _DELIVERY_STATUS:
+            elif _DELIVERY_STATUS.fullmatch(part.content_type.encode()):
                 notices = len(plain)
         elif part.size:
             rich.append(part)

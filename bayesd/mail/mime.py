@@ -164,7 +164,7 @@ class _Walk:
             default_type = "message/rfc822" if part.content_type == "multipart/digest" else "text/plain"
             for start, end in self._sections(part):
                 yield Part(part._raw, start, end, default_type)
-        elif self.enter_messages and part.content_type == "message/rfc822":
+        elif self.enter_messages and part.content_type in ("message/rfc822", "message/global"):
             if not _ENCODING.match(part.field(b"content-transfer-encoding")):
                 yield Part(part._raw, part._start, part._end)
             elif self._afford(8 * (part._end - part._start)):  # decoding is that much dearer than searching

@@ -19,6 +19,8 @@ from bayesd.verdict import OPERATOR, Label, Score
 _SIGNS = {"spam": 1, "ham": -1}
 _COUNTED_TRUST = 0.5
 """Whole messages are counted or not, so that the classic scorers' counts stay exact."""
+_BOUNCE_SHARE, _BOUNCE_MARGIN = 0.1, 0.15
+"""Backscatter gets short steps, and only up to this margin: longer ones junk the real bounces that share its notice."""
 
 
 def _signature(table_bits: int, learner: int) -> str:
@@ -92,11 +94,10 @@ class Model:
             centred, vote = self._calibration.centred(margin), self.table.vote(features.words)
             self.trust.observe(user, label, -sign * centred, -sign * vote, sum(lessons))
         trust = self.trust.of(user, label)
-        # All that backscatter which is already caught could still teach is to junk the notice that real bounces share.
-        is_spent = features.is_bounce and label == "spam" and self._calibration.judge(margin).verdict == "spam"
-        news = self._linear.learn(
-            reading, sign, 0 if is_spent else trust, min(lessons), self._calibration.one_sidedness
-        )
+        share = 1.0
+        if features.is_bounce and label == "spam":
+            share = _BOUNCE_SHARE if self._calibration.centred(margin) < _BOUNCE_MARGIN else 0.0
+        news = self._linear.learn(reading, sign, share * trust, min(lessons), self._calibration.one_sidedness)
         if trust >= _COUNTED_TRUST:
             self._calibration.observe(label, margin, news, self._linear.totals.item(1))
             self._count(features, label, user, 1)

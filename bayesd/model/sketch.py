@@ -22,7 +22,10 @@ OPENING = slice(38, 50)
 SUBJECT_START = slice(50, 52)
 SUBJECT_END = slice(52, 54)
 VOICE = slice(54, 56)
-"""Whether it answers or quotes another message, and who wrote it if its words may be anyone's."""
+"""Whether it answers or quotes another message, and who wrote it if its words may be anyone's.
+
+For a bounce it is the whole text, since one server's bounces are all alike but for what they return.
+"""
 NEWSLETTER = slice(56, 60)
 """The sender and list of bulk mail that only its owner can post."""
 RELAYS = slice(60, 62)
@@ -69,7 +72,8 @@ def sketch(extract: Extract) -> bytes:
     subject = _TAG.sub(b"", extract.subject)
     answers, quotes = bool(_ANSWER.match(subject)), bool(_QUOTE_MARK.search(text, 0, _READ))
     is_reply = (answers and quotes) or contains(headers, b"in-reply-to:")
-    is_stock = extract.is_bounce or contains(markup, b"/pgp-encrypted") or contains(markup, b"pkcs7-mime")
+    is_sealed = contains(markup, b"/pgp-encrypted") or contains(markup, b"pkcs7-mime")
+    speaker = text if extract.is_bounce else _address(extract) if is_reply or is_sealed else b""
     subject = _letters(subject)
     topic = b"" if is_reply else subject  # a whole thread shares its subject
     relays = _RELAY.findall(headers, headers.find(b"received:"))
@@ -79,7 +83,7 @@ def sketch(extract: Extract) -> bytes:
             _min_hashes(_own_words(extract, subject).ljust(_SHINGLE)),
             _digest(topic[:_SUBJECT_LETTERS], 2),
             _digest(topic[-_SUBJECT_LETTERS:], 2),
-            _digest(b"%d%d%b" % (answers, quotes, _address(extract) if is_reply or is_stock else b""), 2),
+            _digest(b"%d%d%b" % (answers, quotes, speaker), 2),
             _digest(b"" if is_reply else _newsletter(extract), 4),
             _digest(b" ".join(sorted(set(relays))), 2),
             _digest(site[1].lower() if site else b"", 2),

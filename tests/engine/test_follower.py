@@ -1,7 +1,7 @@
 """Moments that chance would seldom find: a process follows the ledger while others are in the midst of something."""
 
 from bayesd.engine.check import checkpoint_fault
-from bayesd.store.checkpoints import Checkpoint
+from bayesd.store.checkpoints import Checkpoint, Header
 from bayesd.store.snapshot import Snapshot
 from tests.support.lessons import log_odds, probes, teach, teach_both
 from tests.support.mail import samples
@@ -71,6 +71,16 @@ def test_a_checkpoint_that_was_loaded_as_a_draft_makes_no_mail_wait(new_engine, 
         followed = log_odds(engine)
     del engine.follower
     assert untaught != followed == log_odds(engine)
+
+
+def test_a_leftover_draft_is_not_taken(new_engine):
+    engine = new_engine()
+    teach_both(engine, 10, batch=1)
+    engine.replayer.settle()
+    teach_both(engine, 10, seed=1, batch=2)
+    engine.replayer.draft.save(Header(engine.replayer.signature, 99, 0, b""), engine.replayer.new_model().arrays)
+    log_odds(engine)
+    assert not engine.follower.wanted_draft()
 
 
 def test_a_new_ledger_does_not_take_up_the_checkpoint_of_a_deleted_one(new_engine):

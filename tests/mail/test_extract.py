@@ -173,6 +173,7 @@ ATTENDEE;RSVP=TRUE:mailto:one@example.com
 Summary;LANGUAGE=en:Budget\, second round
 DESCRIPTION;ALTREP="cid:a:b":Bring the figures.\nSee https://exam
  ple.org/plan
+X-ALT-DESC;FMTTYPE=text/html:<style>p {color: red}</style><a href="https://example.org/pay">Pay</a>
 END:VEVENT
 END:VCALENDAR
 """
@@ -180,7 +181,14 @@ END:VCALENDAR
 
 @pytest.mark.parametrize(
     ("body", "text"),
-    [(INVITATION, b"Budget, second round\nBring the figures.\nSee https://example.org/plan"), (PITCH, PITCH.strip())],
+    [
+        (INVITATION, b"Budget, second round\nBring the figures.\nSee https://example.org/plan\nPay"),
+        (PITCH, PITCH.strip()),
+    ],
 )
 def test_an_invitation_is_read_as_a_calendar_shows_it(body, text):
     assert extract(b"Content-Type: text/calendar\n\n" + body).text == text
+
+
+def test_an_invitations_links_are_read_wherever_they_stand():
+    assert extract(b"Content-Type: text/calendar\n\n" + INVITATION).links == b"example.org/plan\nexample.org/pay"

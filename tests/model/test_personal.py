@@ -193,7 +193,11 @@ THREAD = "\n> ".join(["On Monday the office wrote:", *DISCLAIMER.split(". ")])
             id="hijacked thread",
         ),
         pytest.param(pitch("english", 0, sender="office@example.org"), message("Lunch", ISSUES[0]), id="forged From"),
-        pytest.param(bounce(message(body="")), bounce(message(body=""), "example.com"), id="a bounce's notice"),
+        pytest.param(
+            bounce(message(body="Watches"), form="html"),
+            bounce(message(body="Lunch"), form="html"),
+            id="a bounce's notice",
+        ),
         pytest.param(encrypted("shop@example.net"), encrypted("office@example.org"), id="encryption"),
         pytest.param(
             message("Sale", ISSUES[0], "shop@example.net", "List-Unsubscribe: <mailto:stop@example.net>\n"),

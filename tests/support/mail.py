@@ -8,7 +8,15 @@ from bayesd.cli.sample_mail import sample_mail
 from bayesd.config import load_config
 from bayesd.engine.engine import Engine
 from bayesd.engine.samples import read_sample
+from bayesd.mail.mime import read_message
 from bayesd.verdict import OPERATOR
+
+BOUNCE_FORMS = {
+    "plain": ("text/plain", "message/delivery-status", "message/rfc822"),
+    "html": ("text/html", "message/delivery-status", "message/rfc822"),
+    "headers only": ("text/plain", "message/delivery-status", "text/rfc822-headers"),
+    "international": ("text/plain", "message/global-delivery-status", "message/global"),
+}
 
 
 def message(subject="Hello", body="Some words.", sender="office@example.org", headers=""):
@@ -43,14 +51,18 @@ def write(folder, files):
         (folder / name).write_bytes(data)
 
 
-def bounce(returned, site="example.net", route=b""):
+def bounce(returned, site="example.net", route=b"", form="plain"):
     """A delivery status notification (RFC 3464) from a site's mail server. `route` is fields to put first."""
     notice = (
         f"This is the mail server of {site}. Your message could not be delivered to one or more of its recipients, "
         "and no further attempt will be made. The reason is given below, and the message itself is attached. "
         "If you need help, write to the postmaster and include this report.\n\n550 5.1.1 No such user here"
     )
-    parts = ["", f"\n{notice}\n", f"Content-Type: message/delivery-status\n\nReporting-MTA: dns; {site}\n"]
-    body = "--report\n".join([*parts, "Content-Type: message/rfc822\n"])
+    shown, status, enclosed = BOUNCE_FORMS[form]
+    if form == "headers only":
+        returned = read_message(returned).headers
+    parts = [(shown, f"{notice}\n"), (status, f"Reporting-MTA: dns; {site}\n")]
+    body = "".join(f"--report\nContent-Type: {kind}\n\n{text}" for kind, text in parts)
+    body += f"--report\nContent-Type: {enclosed}\n"
     kind = "Content-Type: multipart/report; report-type=delivery-status; boundary=report\n"
     return route + message("Mail returned", body, f"MAILER-DAEMON@{site}", kind) + returned + b"\r\n--report--\r\n"
