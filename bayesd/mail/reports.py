@@ -50,6 +50,8 @@ def unwrap(report: bytes) -> list[Reported]:
     # An inline forward keeps the attachments of the forwarded message, and those are not what is being reported.
     quoted_id = _first_id([part for part in parts if _is_text(part)])
     attached_ids = {each.receipt_id or _own_id(each.message) for each in found} - {None}
+    if not quoted_id and not attached_ids and _forwards_another(wrapper, found):
+        return []
     if not quoted_id or quoted_id in attached_ids:
         return found
     if attached_ids:
@@ -63,6 +65,13 @@ def unwrap(report: bytes) -> list[Reported]:
 def _is_redirected(wrapper: Part) -> bool:
     """Whether the report is the message itself, sent on as it was (RFC 5322 section 3.6.6)."""
     return any(map(wrapper.field, _RESENT))
+
+
+def _forwards_another(wrapper: Part, found: list[Reported]) -> bool:
+    """Whether the client names the message that it forwards, and that is none of those attached."""
+    named = wrapper.field(b"in-reply-to")
+    attached = (read_message(each.message).field(b"message-id") for each in found if each.message)
+    return bool(named) and not any(each and each in named for each in attached)
 
 
 def _attached(parts: list[Part]) -> Iterator[Reported]:

@@ -24,9 +24,8 @@ _TWO_LABELS = compose(550, ["5.5.3 A report goes to only one of spam@, ham@ and 
 _NOTHING_TO_LEARN = compose(
     550,
     [
-        "5.6.0 This report holds no message to learn from. Forward the message as an attachment:",
-        '5.6.0 choose "Forward as attachment" in your mail program, or drag the message into a new one.',
-        "5.6.0 An Outlook .msg file cannot be read.",
+        "5.6.0 This report holds no message to learn from. An Outlook .msg file cannot be read.",
+        '5.6.0 Send the message as an attachment: choose "Forward as attachment", or drag it into a new one.',
     ],
 )
 

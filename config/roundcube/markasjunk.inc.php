@@ -6,8 +6,8 @@
 $config['markasjunk_learning_driver'] = 'cmd_learn';
 
 // Roundcube fills in the login (%u) and a file that holds the message (%f), each quoted for the shell.
-$config['markasjunk_spam_cmd'] = '/usr/local/bin/bayesd-report http://127.0.0.1:8825 /etc/roundcube/bayesd-token spam %u < %f';
-$config['markasjunk_ham_cmd'] = '/usr/local/bin/bayesd-report http://127.0.0.1:8825 /etc/roundcube/bayesd-token ham %u < %f';
+$config['markasjunk_spam_cmd'] = '/usr/local/bin/bayesd-report http://127.0.0.1:8825 /etc/roundcube/bayesd-token spam %u < %f 2>&1 | tee -a /var/log/roundcube/bayesd.log';
+$config['markasjunk_ham_cmd'] = '/usr/local/bin/bayesd-report http://127.0.0.1:8825 /etc/roundcube/bayesd-token ham %u < %f 2>&1 | tee -a /var/log/roundcube/bayesd.log';
 
 // Dragging a message to Junk, or from there to the inbox, counts as pressing the button.
 $config['markasjunk_move_spam'] = true;

@@ -133,6 +133,7 @@ def test_roundcubes_commands(site, tmp_path):
         "/etc/roundcube/bayesd-token": site.daemon.data / "token",
         "%u": "'WebMail+x@example.com'",
         "%f": tmp_path / "mail",
+        "/var/log/roundcube": tmp_path,
     }
     for command in re.findall(r"markasjunk_(?:spam|ham)_cmd'\] = '(.*)';", recipe):
         for there, here in places.items():

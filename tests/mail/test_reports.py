@@ -114,6 +114,13 @@ def test_an_inline_forward_gives_our_id(content):
     assert unwrap(report(content)) == [Reported(None, ID)]
 
 
+@pytest.mark.parametrize(("named", "is_learned"), [("<inner@example.org>", True), ("<outer@example.net>", False)])
+def test_an_inline_forward_does_not_teach_the_forwarded_messages_attachment(named, is_learned):
+    inner = b"Message-ID: <inner@example.org>\r\nSubject: Lunch\r\n\r\nAt noon?\r\n"
+    forward = f"In-Reply-To: {named}\r\n".encode() + report(multipart(NOTE, part("message/rfc822", inner)))
+    assert unwrap(forward) == [Reported(inner, None)] * is_learned
+
+
 @pytest.mark.parametrize(
     "content",
     [
