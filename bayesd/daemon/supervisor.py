@@ -161,11 +161,8 @@ class Supervisor:
         except OSError as error:
             log.warning("commands will not find this daemon until it can write: %s", error)
         if "http" in listeners:
-            log.info(
-                "the dashboard is at http://%s/; log in with the token in %s",
-                listeners["http"],
-                config.data_dir / "token",
-            )
+            place = listeners["http"] if listeners["http"].startswith("unix:") else f"http://{listeners['http']}/"
+            log.info("the dashboard is at %s; log in with the token in %s", place, config.data_dir / "token")
         places = " ".join(f"{name}={address}" for name, address in listeners.items())
         log.info("ready with workers=%d %s relay=%s", config.server.workers, places, relay)
         notify_systemd("READY=1")
