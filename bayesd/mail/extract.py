@@ -102,7 +102,8 @@ def _describe(part: Part) -> bytes:
 def _shown_parts(parts: list[Part]) -> list[Part]:
     """What a mail client shows: HTML, and plain text unless it stands in for HTML (RFC 2046 section 5.1.4).
 
-    In a bounce the returned message comes first, since the notice before it is the same in backscatter.
+    A bounce's plain notice, which backscatter shares, goes after the returned message. One in HTML stays first, or any
+    spam could hide behind an innocent message that it claims to return.
     """
     rich, plain = [], []
     notices = 0

@@ -13,6 +13,8 @@ from benchmarks.support.load import CONNECTIONS_A_WORKER, Failure, flat_out, pac
 from benchmarks.support.mail import CORPUS, Corpus, Labelled
 from benchmarks.support.measure import Command
 
+_PASSES = 4  # a short sample of the full rate may fall in a fast moment of a shared machine
+
 
 async def half_load(
     bayesd: Bayesd, running: Running, corpus: Corpus, new_spam: Path
@@ -22,9 +24,9 @@ async def half_load(
     steps = [script.message(message) for message in corpus.messages(CORPUS)]
     os.sync()  # or the kernel would write out the benchmark's own files meanwhile, on the same cores
     gc.freeze()  # a pause of the load generator would count as latency
-    full = await measure.of_daemon(running.processes, script, steps, CONNECTIONS_A_WORKER)
+    full = await measure.of_daemon(running.processes, script, steps * _PASSES, CONNECTIONS_A_WORKER)
     other_work: dict[str, Callable[[], Awaitable[object]]] = {
-        "nothing else": lambda: asyncio.sleep(2 * full.seconds),
+        "nothing else": lambda: asyncio.sleep(full.seconds),
         "a bulk learn": lambda: _settled(bayesd, bayesd.learn("spam", new_spam)),
         "lessons and their checkpoint": lambda: _checkpoint(bayesd, running, corpus.learned),
         "an undo": lambda: _settled(bayesd, bayesd.command("undo", "--user", REPORTER, "--yes")),
