@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import itertools
 import json
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -14,6 +15,7 @@ from benchmarks.support.mail import CORPUS, Corpus, Labelled
 from benchmarks.support.measure import Command
 
 _PASSES = 4  # a short sample of the full rate may fall in a fast moment of a shared machine
+_MOST_TICKS = 3000
 
 
 async def half_load(
@@ -28,7 +30,8 @@ async def half_load(
     other_work: dict[str, Callable[[], Awaitable[object]]] = {
         "nothing else": lambda: asyncio.sleep(full.seconds),
         "a bulk learn": lambda: _settled(bayesd, bayesd.learn("spam", new_spam)),
-        "lessons and their checkpoint": lambda: _checkpoint(bayesd, running, corpus.learned),
+        "a correction and its checkpoint": lambda: _until_checkpoint(bayesd, running, _correction(corpus.learned)),
+        "50 lessons a second": lambda: _until_checkpoint(bayesd, running, _new_lessons(corpus.learned)),
         "an undo": lambda: _settled(bayesd, bayesd.command("undo", "--user", REPORTER, "--yes")),
     }
     for name, work in other_work.items():
@@ -45,14 +48,23 @@ async def _settled(bayesd: Bayesd, command: Command) -> None:
     await asyncio.sleep(0.5)  # for the worker to take up the checkpoint
 
 
-async def _checkpoint(bayesd: Bayesd, running: Running, mail: Labelled) -> None:
-    """Give 50 new lessons a second until the daemon has written a checkpoint."""
+def _correction(mail: Labelled) -> Labelled:
+    _, message = mail[0]
+    return [("spam", message), ("ham", message)]
+
+
+def _new_lessons(mail: Labelled) -> Labelled:
+    numbered = zip(range(_MOST_TICKS), itertools.cycle(mail))
+    return [(label, b"%bCopy %d\r\n" % (message, number)) for number, (label, message) in numbered]
+
+
+async def _until_checkpoint(bayesd: Bayesd, running: Running, lessons: Labelled) -> None:
+    """Give the lessons, 50 a second, until the daemon has written a checkpoint."""
     file = bayesd.data / "checkpoint.mdb"
     before = file.stat().st_mtime_ns
-    for number in range(3000):
-        label, message = mail[number % len(mail)]
-        steps = running.lesson_steps([(label, b"%bCopy %d\r\n" % (message, number))])
-        await asyncio.gather(flat_out(running.lessons[label], steps, 1), asyncio.sleep(0.02))
+    for tick in range(_MOST_TICKS):
+        steps = running.lesson_steps(lessons[tick : tick + 1])
+        await asyncio.gather(flat_out(running.lessons["spam"], steps, 1), asyncio.sleep(0.02))
         if file.stat().st_mtime_ns != before:
             await asyncio.sleep(0.5)
             return
