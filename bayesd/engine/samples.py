@@ -20,7 +20,14 @@ def make_sample(reading: Extract, digest: bytes) -> Sample:
 
 def sample_for(user: str, digest: bytes, packed: bytes) -> Sample:
     """A sketch is for the user's memory, and the operator has none."""
-    return Sample(digest, bytes(SKETCH_SIZE) if user == OPERATOR else sketch_of(unpack_extract(packed)), packed)
+    if user == OPERATOR:
+        return impersonal_sample(digest, packed)
+    return Sample(digest, sketch_of(unpack_extract(packed)), packed)
+
+
+def impersonal_sample(digest: bytes, packed: bytes) -> Sample:
+    """For the site's model alone: see `Lesson.is_personal`."""
+    return Sample(digest, bytes(SKETCH_SIZE), packed)
 
 
 def read_sample(message: bytes) -> Sample:

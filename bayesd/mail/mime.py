@@ -25,6 +25,7 @@ MAX_SCANNED_BYTES = 200 * 1024 * 1024
 _NEAR = 16 * 1024  # by this far into a part, its own header has ended
 _MAX_HEADER_SEARCH = 16 * 1024 * 1024
 
+MESSAGE_TYPES = ("message/rfc822", "message/global")
 BLANK_LINE = re.compile(rb"\n\r?\n")
 """What ends a header block."""
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,64}(?:>?From (?! *:)[^\n]{0,1000}\n)?")
@@ -164,7 +165,7 @@ class _Walk:
             default_type = "message/rfc822" if part.content_type == "multipart/digest" else "text/plain"
             for start, end in self._sections(part):
                 yield Part(part._raw, start, end, default_type)
-        elif self.enter_messages and part.content_type in ("message/rfc822", "message/global"):
+        elif self.enter_messages and part.content_type in MESSAGE_TYPES:
             if not _ENCODING.match(part.field(b"content-transfer-encoding")):
                 yield Part(part._raw, part._start, part._end)
             elif self._afford(8 * (part._end - part._start)):  # decoding is that much dearer than searching

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bayesd.errors import InputError
 from bayesd.mail.charsets import to_utf8
-from bayesd.mail.mime import BLANK_LINE, Part, header_field, read_message
+from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, header_field, read_message
 from bayesd.verdict import Label
 
 MAX_MESSAGES = 200
@@ -16,7 +16,6 @@ MAX_MESSAGES = 200
 _MAX_TEXT = 256 * 1024
 _MAX_TEXT_PARTS = 8
 
-_MESSAGE_TYPES = ("message/rfc822", "message/global")
 _HEADER_TYPES = ("text/rfc822-headers", "message/rfc822-headers", "message/global-headers")
 _FEEDBACK_TYPES: dict[bytes, Label] = {b"abuse": "spam", b"fraud": "spam", b"virus": "spam", b"not-spam": "ham"}
 _RESENT = (b"resent-from", b"resent-to", b"resent-date", b"resent-message-id")
@@ -91,7 +90,7 @@ def _is_whole(message: bytes) -> bool:
 
 
 def _is_message(part: Part) -> bool:
-    return part.content_type in _MESSAGE_TYPES or part.filename.lower().endswith(".eml")
+    return part.content_type in MESSAGE_TYPES or part.filename.lower().endswith(".eml")
 
 
 def _is_text(part: Part) -> bool:

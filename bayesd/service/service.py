@@ -10,7 +10,7 @@ import msgspec
 
 from bayesd import metrics
 from bayesd.engine.engine import Engine
-from bayesd.engine.samples import read_sample, scanned_sample
+from bayesd.engine.samples import impersonal_sample, read_sample, scanned_sample
 from bayesd.errors import InputError, TemporaryError
 from bayesd.log import log_line
 from bayesd.mail.stamp import find_id
@@ -78,7 +78,7 @@ class Service:
             stored = await self.receipt(receipt_id, needed=not message) if receipt_id else None
             sample = scanned_sample(name, stored) or await self._read_sample(message)
             if route == "milter":  # what users send would push what they reported out of their memories
-                sample = sample.impersonal()
+                sample = impersonal_sample(sample.identity, sample.packed_extract)
             reading = unpack_extract(sample.packed_extract)
             before = self.engine.score(reading, name)
             (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route))

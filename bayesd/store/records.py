@@ -30,9 +30,6 @@ class Sample(msgspec.Struct, array_like=True, frozen=True):
     sketch: bytes
     packed_extract: bytes
 
-    def impersonal(self) -> "Sample":
-        return Sample(self.identity, bytes(len(self.sketch)), self.packed_extract)
-
 
 class Lesson(msgspec.Struct, array_like=True, frozen=True):
     """One user's word on one message. With no label, it withdraws their earlier word."""
