@@ -23,6 +23,7 @@ MAX_DEPTH = 32
 MAX_SCANNED_BYTES = 200 * 1024 * 1024
 """Each level of nesting searches its content for boundaries once; this bounds the sum."""
 _NEAR = 16 * 1024  # by this far into a part, its own header has ended
+_COMPILING_COST = 1000  # in bytes scanned, for each byte of a pattern
 _MAX_HEADER_SEARCH = 16 * 1024 * 1024
 
 MESSAGE_TYPES = ("message/rfc822", "message/global")
@@ -35,7 +36,7 @@ _MEDIA_TYPE = re.compile(rb"\s*([\w.+-]{1,80}/[\w.+-]{1,120})")
 _ENCODING = re.compile(rb"(?i)\s*(?:(base64)|quoted-printable)")
 _PARAMETER = re.compile(rb"""[;\s]([\w-]+)(\*\d*\*?)? *= *(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))""")
 _QUOTED_PAIR = re.compile(rb"\\(.)")
-_DELIMITER_END = re.compile(rb"(--)?[ \t]{0,200}\r?(?:\n|\Z)")
+_DELIMITER_END = re.compile(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})[^?\s]{0,20}\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?[^?\s]+\?[bBqQ]\?))?")
 _NOT_BASE64 = bytes(byte for byte in range(256) if not (bytes([byte]).isalnum() or byte in b"+/"))
 
@@ -98,7 +99,7 @@ class Part:
 
         So is an attached message/rfc822, unless `enter_messages` is set.
         """
-        return _Walk(enter_messages).leaves(self, 0)
+        return Walk(enter_messages).leaves(self)
 
 
 def read_message(raw: bytes) -> Part:
@@ -140,16 +141,18 @@ def decode_words(value: bytes) -> str:
     return b"".join([to_utf8(data, charset) for data, charset in runs]).decode()
 
 
-class _Walk:
+class Walk:
     """One descent through a message, with what is left of its allowances."""
 
-    def __init__(self, enter_messages: bool) -> None:
+    def __init__(self, enter_messages: bool = False) -> None:
         self.enter_messages = enter_messages
         self.parts_left = MAX_PARTS
         self.bytes_left = MAX_SCANNED_BYTES
         self.header_bytes_left = 4 * MAX_HEADER_BYTES
+        self.shortfall = ""
+        """Why some parts were not told apart, if any were not."""
 
-    def leaves(self, part: Part, depth: int) -> list[Part]:
+    def leaves(self, part: Part, depth: int = 0) -> list[Part]:
         found = []
         if depth < MAX_DEPTH and part.content_type.startswith(("multipart/", "message/")):
             is_alternative = part.is_alternative or part.content_type == "multipart/alternative"
@@ -157,6 +160,10 @@ class _Walk:
                 child.is_alternative = is_alternative
                 self.header_bytes_left -= len(child.headers)
                 found += self.leaves(child, depth + 1)
+        if not found and part.content_type.startswith("multipart/"):
+            self.shortfall = (
+                self.shortfall or f"a multipart has no boundary lines, or lies over {MAX_DEPTH} levels deep"
+            )
         return found or [part]
 
     def _children(self, part: Part) -> Iterator[Part]:
@@ -177,26 +184,39 @@ class _Walk:
         boundary = _parameter(part.field(b"content-type"), b"boundary").rstrip()
         if not boundary or not self._afford(end - position):
             return
-        delimiter, start = b"\n--" + boundary, None
-        while (
-            self.parts_left > 0 and self.header_bytes_left > 0 and (found := _find(raw, delimiter, position, end)) >= 0
-        ):
-            position = found + len(delimiter)
-            rest = _DELIMITER_END.match(raw, position, end)
-            if not rest:  # a longer boundary that starts as ours does
-                self.parts_left -= 1
-                continue
+        start, is_closed = None, False
+        for found, after, is_last in self._delimiters(raw, b"\n--" + boundary, position, end):
+            if is_closed:
+                self.shortfall = "a part uses the boundary of the multipart around it"
+                return
+            if self.parts_left <= 0 or self.header_bytes_left <= 0:
+                self.shortfall = f"it has over {MAX_PARTS} parts, or their headers are too long"
+                break
             if start is not None:
                 yield start, max(start, found - (raw[found - 1] == 13))
-            if rest[1]:
-                return
-            self.parts_left -= 1
-            start = rest.end()
-        if start is not None:
+            start, is_closed = after, is_last
+            self.parts_left -= not is_last
+        if start is not None and not is_closed:
             yield start, end
+
+    def _delimiters(self, raw: bytes, delimiter: bytes, position: int, end: int) -> Iterator[tuple[int, int, bool]]:
+        """Where each boundary line starts and ends, and whether it closes the multipart."""
+        while (found := _find(raw, delimiter, position, end)) >= 0:
+            rest = _DELIMITER_END.match(raw, found + len(delimiter), end)
+            if not rest:
+                # The line only starts as ours does. A pattern is slow to compile, but passes any number of such lines.
+                if not self._afford(_COMPILING_COST * len(delimiter)):
+                    return
+                rest = re.compile(re.escape(delimiter) + _DELIMITER_END.pattern).search(raw, found, end)
+                if not rest:
+                    return
+                found = rest.start()
+            yield found, rest.end(), bool(rest[1])
+            position = rest.end() - 1
 
     def _afford(self, size: int) -> bool:
         if size > self.bytes_left:
+            self.shortfall = "its nested parts are too large"
             return False
         self.bytes_left -= size
         return True

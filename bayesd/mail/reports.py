@@ -1,14 +1,16 @@
 """Finding what a report by mail is about. The report's own words and headers are never what is learned."""
 
-import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+import turbohtml
+
 from bayesd.errors import InputError
 from bayesd.mail.charsets import to_utf8
-from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, header_field, read_message
+from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, Walk, header_field, read_message
+from bayesd.mail.outlook import msg_header, tnef_messages
 from bayesd.verdict import Label
 
 MAX_MESSAGES = 200
@@ -20,7 +22,8 @@ _HEADER_TYPES = ("text/rfc822-headers", "message/rfc822-headers", "message/globa
 _FEEDBACK_TYPES: dict[bytes, Label] = {b"abuse": "spam", b"fraud": "spam", b"virus": "spam", b"not-spam": "ham"}
 _RESENT = (b"resent-from", b"resent-to", b"resent-date", b"resent-message-id")
 
-_MARKUP = re.compile(r"<[^<>]*>|&#\d{9,}")  # tags, and references too long for html.unescape
+_ADVICE = "Move the message to or from Junk instead, or attach it as an .eml file"
+
 _FILLER = re.compile(r"[\s>|*]+")  # what quoting, wrapping and bold type put into a header
 _OUR_ID = re.compile(r"x-bayesd:?[a-z]{3,8};[a-z0-9.=;]{0,60}?id=([0-7][0-9a-f]{47})")
 
@@ -35,30 +38,52 @@ class Reported(NamedTuple):
 
 
 def unwrap(report: bytes) -> list[Reported]:
-    """The messages that a report is about, or none. Raises InputError if they are too many, or in doubt."""
+    """The messages that a report is about, or none. Raises InputError unless all of them can be read."""
     wrapper = read_message(report)
     if _is_redirected(wrapper):
         return [Reported(report, None)]
-    parts = wrapper.leaves()
-    found = list(islice(_attached(parts), MAX_MESSAGES + 1))
-    if len(found) > MAX_MESSAGES:
+    walk = Walk()
+    parts = walk.leaves(wrapper)
+    if walk.shortfall:
+        raise InputError(f"the report cannot be read whole: {walk.shortfall}. Send its messages in several reports")
+    attached = list(islice(_attached(parts), MAX_MESSAGES + 1))
+    if len(attached) > MAX_MESSAGES:
         raise InputError(f"a report may hold at most {MAX_MESSAGES} messages; send them in several reports")
-    if found and wrapper.content_type == "multipart/report":
+    found = [reported for _, reported in attached if reported]
+    if attached and wrapper.content_type == "multipart/report":
+        _refuse_unreadable(attached)
         claim = _claim(parts)
         return [reported._replace(claim=claim) for reported in found]
     # An inline forward keeps the attachments of the forwarded message, and those are not what is being reported.
     quoted_id = _first_id([part for part in parts if _is_text(part)])
     attached_ids = {each.receipt_id or _own_id(each.message) for each in found} - {None}
-    if not quoted_id and not attached_ids and _forwards_another(wrapper, found):
-        return []
-    if not quoted_id or quoted_id in attached_ids:
-        return found
-    if attached_ids:
+    if quoted_id and not attached_ids:
+        return [Reported(None, quoted_id)]
+    if quoted_id and quoted_id not in attached_ids:
         raise InputError(
             "the report quotes the header of one message and attaches another; "
             "forward the one that you mean as an attachment, with nothing quoted"
         )
-    return [Reported(None, quoted_id)]
+    _refuse_unreadable(attached)
+    if not found and any(map(_is_tnef, parts)):
+        raise InputError(
+            f"the report is in Outlook's Rich Text format (winmail.dat), and attaches no message. {_ADVICE}"
+        )
+    return [] if not attached_ids and _forwards_another(wrapper, found) else found
+
+
+def _refuse_unreadable(attached: list[tuple[Part, Reported | None]]) -> None:
+    """A report is taken whole or not at all."""
+    for number, (part, reported) in enumerate(attached, 1):
+        if reported:
+            continue
+        if _is_mailbox(part):
+            cause = "is a mailbox file, which a report cannot hold"
+        elif _is_msg(part) or _is_tnef(part):
+            cause = "is in Outlook's own format (.msg or winmail.dat), and shows no X-Bayesd header"
+        else:
+            cause = "is empty or only a header, and shows no X-Bayesd header"
+        raise InputError(f"nothing was learned: attached message {number} {cause}. {_ADVICE}")
 
 
 def _is_redirected(wrapper: Part) -> bool:
@@ -73,15 +98,25 @@ def _forwards_another(wrapper: Part, found: list[Reported]) -> bool:
     return bool(named) and not any(each and each in named for each in attached)
 
 
-def _attached(parts: list[Part]) -> Iterator[Reported]:
+def _attached(parts: list[Part]) -> Iterator[tuple[Part, Reported | None]]:
+    """Each attached message with the part that holds it. One that cannot be learned is None."""
     for part in parts:
-        if part.content_type not in _HEADER_TYPES and not _is_message(part):
-            continue
-        message = part.body()
-        if part.content_type not in _HEADER_TYPES and _is_whole(message):
-            yield Reported(message, None)
-        elif receipt_id := _own_id(message):
-            yield Reported(None, receipt_id)
+        for message in _messages_in(part):
+            if part.content_type not in _HEADER_TYPES and _is_whole(message):
+                yield part, Reported(message, None)
+            else:
+                receipt_id = _own_id(message)
+                yield part, Reported(None, receipt_id) if receipt_id else None
+
+
+def _messages_in(part: Part) -> Iterable[bytes]:
+    if _is_msg(part):
+        return [msg_header(part.body())]
+    if _is_tnef(part):
+        return tnef_messages(part.body())
+    if _is_mailbox(part):
+        return [b""]
+    return [part.body()] if part.content_type in _HEADER_TYPES or _is_message(part) else []
 
 
 def _is_whole(message: bytes) -> bool:
@@ -91,6 +126,18 @@ def _is_whole(message: bytes) -> bool:
 
 def _is_message(part: Part) -> bool:
     return part.content_type in MESSAGE_TYPES or part.filename.lower().endswith(".eml")
+
+
+def _is_msg(part: Part) -> bool:
+    return part.content_type == "application/vnd.ms-outlook" or part.filename.lower().endswith(".msg")
+
+
+def _is_tnef(part: Part) -> bool:
+    return part.content_type.endswith("ms-tnef") or part.filename.lower() == "winmail.dat"
+
+
+def _is_mailbox(part: Part) -> bool:
+    return part.content_type == "application/mbox" or part.filename.lower().endswith((".mbox", ".emlx", ".pst"))
 
 
 def _is_text(part: Part) -> bool:
@@ -111,7 +158,7 @@ def _first_id(parts: list[Part]) -> str | None:
     for part in parts[:_MAX_TEXT_PARTS]:
         text = to_utf8(part.body(_MAX_TEXT), part.charset).decode()
         if part.content_type == "text/html":
-            text = html.unescape(_MARKUP.sub("", text))
+            text = turbohtml.parse(text).text
         if receipt_id := _id_in(text):
             return receipt_id
     return None

@@ -24,7 +24,7 @@ _TWO_LABELS = compose(550, ["5.5.3 A report goes to only one of spam@, ham@ and 
 _NOTHING_TO_LEARN = compose(
     550,
     [
-        "5.6.0 This report holds no message to learn from. An Outlook .msg file cannot be read.",
+        "5.6.0 This report holds no message to learn from.",
         '5.6.0 Send the message as an attachment: choose "Forward as attachment", or drag it into a new one.',
     ],
 )
@@ -56,8 +56,10 @@ class FeedbackSession(MailSession):
         taught = sum(done for done, _ in outcomes)
         lines = [text for _, text in outcomes[:_MOST_DETAILS]]
         if len(outcomes) > 1:
-            lines.append(f"{taught} of {len(outcomes)} messages taken")
-        code, status = (250, "2.0.0") if taught else (550, "5.6.0")
+            refused = [f"message {number}: {text}" for number, (done, text) in enumerate(outcomes, 1) if not done]
+            lines = [*(refused[:_MOST_DETAILS] or lines), f"{taught} of {len(outcomes)} messages taken"]
+        # A mail server shows the text of a reply to the sender only if it is a refusal.
+        code, status = (250, "2.0.0") if taught == len(outcomes) else (550, "5.6.0")
         return [compose(code, [f"{status} {line}" for line in lines])]
 
     def _judge(self, command: Command) -> Reply:

@@ -2,6 +2,7 @@ import base64
 import html
 import quopri
 import textwrap
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from bayesd.cli.sample_mail import sample_mail
 from bayesd.errors import InputError
 from bayesd.mail.reports import MAX_MESSAGES, Reported, unwrap
+from tests.support.outlook import embedded, file_attachment, msg_file, winmail
 
 ID, OTHER_ID = "18f3" * 12, "18aa" * 12
 HEADER = f"X-Bayesd: ham; probability=0.0312; id={ID}"
@@ -93,7 +95,8 @@ def test_arf(kind, claim):
 @pytest.mark.parametrize("kind", ["text/rfc822-headers", "message/rfc822"])
 def test_headers_alone_are_no_message(kind):
     assert unwrap(arf("abuse", part(kind, f"{HEADER}\r\nSubject: Offer\r\n"))) == [Reported(None, ID, "spam")]
-    assert unwrap(arf("abuse", part(kind, "Subject: Offer\r\n"))) == []
+    with pytest.raises(InputError, match="only a header"):
+        unwrap(arf("abuse", part(kind, "Subject: Offer\r\n")))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +131,7 @@ def test_an_inline_forward_does_not_teach_the_forwarded_messages_attachment(name
         part("text/plain", SPAM),
         part("text/plain", f"https://example.org/?id={ID}"),
         HEADER.encode() + b"\r\n" + NOTE,
-        multipart(NOTE, part("message/rfc822", ""), part('image/png; name="offer.png"', SPAM, "base64")),
+        multipart(NOTE, part('image/png; name="offer.png"', SPAM, "base64")),
     ],
     ids=range(5),
 )
@@ -169,5 +172,90 @@ def test_the_id_survives_any_wrapping(width, quote, as_html):
 @given(st.integers(0, 900), st.integers(0, 200), st.binary(max_size=20))
 def test_a_damaged_report_is_never_taken_for_the_message(start, length, noise):
     whole = arf("abuse", part("message/rfc822", DELIVERED))
-    for each in unwrap(whole[:start] + noise + whole[start + length :]):
-        assert each.receipt_id == ID or b"Fwd: look" not in each.message
+    with suppress(InputError):
+        for each in unwrap(whole[:start] + noise + whole[start + length :]):
+            assert each.receipt_id == ID or b"Fwd: look" not in each.message
+
+
+def test_boundaries_that_start_like_the_reports_own_lose_no_message():
+    messages = [report(multipart(*[part("text/plain", str(number))] * 5, boundary="b_1")) for number in range(200)]
+    whole = report(multipart(NOTE, *(part("message/rfc822", each) for each in messages), boundary="b"))
+    assert [each.message for each in unwrap(whole)] == messages
+
+
+ATTACHED = part("message/rfc822", SPAM)
+OUTLOOK_HEADER = f"{HEADER}\r\nSubject: Offer\r\n\r\n"
+
+
+def nested(content, depth):
+    for level in range(depth):
+        content = multipart(content, boundary=f"level{level}")
+    return content
+
+
+def as_msg(file):
+    return part('application/octet-stream; name="Offer.MSG"', file, "base64")
+
+
+def as_winmail(*attributes, cut=None):
+    return part('application/ms-tnef; name="winmail.dat"', winmail(*attributes)[:cut], "base64")
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        ([*[NOTE] * 1000, ATTACHED], "over 1000 parts"),
+        ([*[b"X: " + b"x" * 250_000 + b"\r\n\r\n"] * 6, ATTACHED], "headers are too long"),
+        ([nested(ATTACHED, 40)], "levels deep"),
+        ([part("multipart/mixed; boundary=absent", ATTACHED)], "no boundary lines"),
+        ([part("message/rfc822", report(multipart(NOTE))), ATTACHED], "uses the boundary"),
+        ([part("message/rfc822", "")], "message 2 is empty"),
+        ([part("text/rfc822-headers", "Subject: Offer")], "only a header"),
+        ([part("application/mbox", SPAM)], "mailbox file"),
+        ([as_msg(msg_file("Subject: Offer"))], "Outlook's own format"),
+        ([as_msg(msg_file(OUTLOOK_HEADER)[:700])], "Outlook's own format"),
+        ([as_winmail(embedded())], "Outlook's own format"),
+        ([as_winmail(embedded(OUTLOOK_HEADER.replace(ID, OTHER_ID), OUTLOOK_HEADER))], "Outlook's own format"),
+        ([as_winmail(embedded(OUTLOOK_HEADER), embedded(OUTLOOK_HEADER), cut=-9)], "Outlook's own format"),
+    ],
+    ids=range(13),
+)
+def test_a_report_that_cannot_be_read_whole_is_refused(rest, cause):
+    with pytest.raises(InputError, match=cause):
+        unwrap(report(multipart(ATTACHED, *rest)))
+
+
+@pytest.mark.parametrize(
+    "attachment",
+    [
+        as_msg(msg_file(OUTLOOK_HEADER)),
+        as_msg(msg_file("Microsoft Mail Internet Headers Version 2.0\r\n" + OUTLOOK_HEADER, unicode=False)),
+        as_winmail(embedded(OUTLOOK_HEADER), file_attachment(b"logo.png", b"PNG")),
+        as_winmail(file_attachment(b"OFFER.MSG", msg_file(OUTLOOK_HEADER))),
+    ],
+    ids=range(4),
+)
+def test_outlooks_own_formats_give_our_id(attachment):
+    assert unwrap(report(multipart(NOTE, attachment))) == [Reported(None, ID)]
+
+
+def test_every_message_in_a_winmail_dat_is_reported():
+    both = as_winmail(embedded(OUTLOOK_HEADER), file_attachment(b"offer.eml", SPAM))
+    assert unwrap(report(multipart(NOTE, both))) == [Reported(None, ID), Reported(SPAM, None)]
+
+
+def test_a_winmail_dat_without_a_message_is_named_as_the_cause():
+    with pytest.raises(InputError, match="Rich Text"):
+        unwrap(report(multipart(NOTE, as_winmail())))
+    assert unwrap(report(multipart(part("text/plain", HEADER), as_winmail()))) == [Reported(None, ID)]
+
+
+@seeded
+@given(st.booleans(), st.integers(0, 1500), st.binary(min_size=1, max_size=4))
+def test_a_damaged_outlook_file_gives_an_id_or_a_refusal(is_msg, place, noise):
+    file = msg_file(OUTLOOK_HEADER) if is_msg else embedded(OUTLOOK_HEADER)
+    place %= len(file)
+    file = file[:place] + noise + file[place + len(noise) :]
+    with suppress(InputError):
+        (reported,) = unwrap(report(as_msg(file) if is_msg else as_winmail(file)))
+        assert reported.message is None

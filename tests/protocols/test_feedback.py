@@ -102,3 +102,17 @@ def test_the_filtering_listener_learns_nothing():
     with relaying() as (hop, running, client):
         assert client.codes(forward(ONE), ["spam@example.com"]) == [250]
         assert (len(hop.mailbox("spam@example.com")), lessons(running)) == (1, [])
+
+
+def test_a_report_that_is_taken_in_part_is_refused_and_says_which_part(running, client):
+    header = f"X-Bayesd: ham; probability=0.0100; id={'18f3' * 12}".encode()
+    report = forward(header, ONE).replace(b"message/rfc822", b"text/rfc822-headers", 1)
+    (reply,) = client.send(report, ["spam@example.com"], INBOX)
+    assert reply.startswith("550-5.6.0 message 1: ")
+    assert reply.endswith("550 5.6.0 1 of 2 messages taken")
+    assert len(lessons(running)) == 1
+
+
+def test_a_character_reference_of_any_length_is_no_fault_of_ours(client):
+    report = message(body="&#" + "1234<b>" * 1200, headers="Content-Type: text/html\n")
+    assert client.codes(report, ["spam@example.com"], INBOX) == [550]
