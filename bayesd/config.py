@@ -116,6 +116,15 @@ class Users(Section, frozen=True):
     alias_file: str = ""
 
 
+class Senders(Section, frozen=True):
+    authserv_ids: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.authserv_ids:
+            if not re.fullmatch(r'[^\s;,()"*]+', name):
+                raise ValueError(f"authserv_ids: {name!r} is not the first word of an Authentication-Results field")
+
+
 class Folders(Section, frozen=True):
     junk: tuple[str, ...] = ()
     trash: tuple[str, ...] = ()
@@ -160,6 +169,7 @@ class Config(Section, frozen=True):
     headers: Headers = Headers()
     scoring: Scoring = Scoring()
     users: Users = Users()
+    senders: Senders = Senders()
     folders: Folders = Folders()
     store: Store = Store()
     limits: Limits = Limits()

@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    readings, explained = Readings(extract, ((item, item.source) for item in path_items(args, config))), 0
+    items = ((item, item.source) for item in path_items(args, config))
+    readings, explained = Readings(lambda raw: extract(raw, config.senders.authserv_ids), items), 0
     with closing(open_for_scoring(config)) as engine:
         user = engine.users.name(args.user)
         for reading, source in readings:

@@ -16,7 +16,8 @@ from bayesd.verdict import OPERATOR
 
 def scan(message: bytes, config: Config, address: str | None) -> Answer:
     """Score mail on its way, and leave its receipt."""
-    engine, now, (reading, identity) = open_for_scoring(config), time.time_ns(), read_mail(message)
+    engine, now = open_for_scoring(config), time.time_ns()
+    reading, identity = read_mail(message, config.senders.authserv_ids)
     users = [] if address is None else [engine.users.recipient(address)]
     score, receipt_id = engine.scores(reading, users or [OPERATOR])[0], new_id(now, engine.ledger.node)
     scanned = Scanned(now, receipt_id, "filter", users, score, reading, identity)

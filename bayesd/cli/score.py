@@ -42,7 +42,7 @@ def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config)
     from bayesd.cli.reading import Readings
     from bayesd.mail.extract import extract
 
-    readings = Readings(extract, ((item, item.source) for item in items))
+    readings = Readings(lambda raw: extract(raw, config.senders.authserv_ids), ((item, item.source) for item in items))
 
     from bayesd.cli.store import open_for_scoring
 

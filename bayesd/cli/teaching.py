@@ -27,7 +27,7 @@ def teach(config: Config, labelled: Iterable[tuple[Item, Label | None]], address
     batch = time.time_ns() if len(first) > 1 else 0
     if batch:
         yield_to_mail(config.data_dir)
-    readings = Readings(_read, chain(first, labelled))
+    readings = Readings(lambda message: _read(message, config), chain(first, labelled))
 
     from bayesd.cli.store import finish_teaching, open_engine
     from bayesd.engine.samples import sample_for
@@ -65,6 +65,6 @@ def _spam_stays(lessons: Iterable[tuple[Sample, Label | None]]) -> Iterator[tupl
         yield sample, "spam" if sample.identity in spam else label
 
 
-def _read(message: bytes) -> tuple[bytes, bytes, str | None]:
-    reading, identity = read_mail(message)
+def _read(message: bytes, config: Config) -> tuple[bytes, bytes, str | None]:
+    reading, identity = read_mail(message, config.senders.authserv_ids)
     return identity, pack_extract(reading), find_id(message)

@@ -1,6 +1,6 @@
 """From a message or a receipt to what a lesson keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -30,10 +30,10 @@ def impersonal_sample(digest: bytes, packed: bytes) -> Sample:
     return Sample(digest, bytes(SKETCH_SIZE), packed)
 
 
-def read_sample(message: bytes) -> Sample:
+def read_sample(message: bytes, authserv_ids: Collection[str] = ()) -> Sample:
     if not message or message.isspace():
         raise InputError("the message is empty")
-    return make_sample(*read_mail(message))
+    return make_sample(*read_mail(message, authserv_ids))
 
 
 class Scanned(msgspec.Struct):

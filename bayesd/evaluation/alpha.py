@@ -29,7 +29,7 @@ def try_alphas(entries: Sequence[Entry], config: Config) -> dict[float, float]:
             raise InputError(f"choosing alpha needs at least 3 {label}s")
         taught += of_class[:-count]
         held_out += of_class[-count:]
-    readings = [(label, extract(read())) for label, read in held_out]
+    readings = [(label, extract(read(), config.senders.authserv_ids)) for label, read in held_out]
     errors = {}
     with scratch_store(config) as scratch:
         with closing(Engine(scratch, create=True, durable=False)) as engine:

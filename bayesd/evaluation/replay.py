@@ -51,7 +51,7 @@ def replay(entries: Sequence[Entry], plan: Plan, config: Config) -> Iterator[Res
         teach_all(engine, taught)
         for number, (label, read) in enumerate(scored):
             user = f"user{number % plan.users}@example.com" if plan.users else OPERATOR
-            reading, identity = read_mail(read())
+            reading, identity = read_mail(read(), config.senders.authserv_ids)
             score = engine.score(reading, user)
             yield Result(label, score.verdict, score.log_odds)
             if lesson := feedback(plan.feedback, label, score.verdict, noise):
@@ -95,11 +95,11 @@ def scratch_store(config: Config) -> Iterator[Config]:
 def teach_all(engine: Engine, entries: Sequence[Entry]) -> None:
     """Teach as `bayesd learn` does: in the operator's name, as one batch."""
     for start in range(0, len(entries), _CHUNK):
-        labelled = [(_sample(read()), label) for label, read in entries[start : start + _CHUNK]]
+        labelled = [(_sample(read(), engine.config), label) for label, read in entries[start : start + _CHUNK]]
         engine.learn(labelled, OPERATOR, "cli", batch=1)
     if entries:
         engine.replayer.settle()
 
 
-def _sample(raw: bytes) -> Sample:
-    return make_sample(*read_mail(raw))
+def _sample(raw: bytes, config: Config) -> Sample:
+    return make_sample(*read_mail(raw, config.senders.authserv_ids))

@@ -1,14 +1,18 @@
 """The extract: a bounded, faithful reading of a message, and all of it that the ledger keeps."""
 
 import re
+from collections.abc import Collection
 
 import msgspec
 
+from bayesd.mail.authentication import describe
 from bayesd.mail.charsets import to_utf8
 from bayesd.mail.fields import chosen_fields
 from bayesd.mail.html import opening_tags, resolve_references, shown_source, single_spaced, without_tags
 from bayesd.mail.invitation import read_invitation
 from bayesd.mail.mime import Part, decode_words, read_message
+from bayesd.mail.origin import NO_ENVELOPE, Envelope, envelope_sender, outside_hops
+from bayesd.mail.sender import read_sender
 from bayesd.mail.strings import contains, find_any
 
 MAX_TEXT = 3000
@@ -53,18 +57,30 @@ class Extract(msgspec.Struct, array_like=True):
     link_count: int = 0
     """In the first 16 KB of each part that is shown."""
     recipient_count: int = 0
+    authors: bytes = b""
+    """Every address in every From field, in lower case, one a line. An empty line stands for a malformed one."""
+    authenticated: int = 0
+    """1 if a trusted server found that `address` is not forged."""
+    envelope_sender: bytes = b""
+    """In lower case; `<>` for the null sender; empty if it is not known."""
+
+    @property
+    def address(self) -> str:
+        """The From address, in lower case. It is empty unless the message has exactly one."""
+        return "" if b"\n" in self.authors else self.authors.decode()
 
     @property
     def is_bounce(self) -> bool:
         return contains(self.markup, b"delivery-status") and bool(_DELIVERY_STATUS.search(self.markup))
 
 
-def extract(raw: bytes) -> Extract:
-    """Read any bytes as a message."""
-    return extract_from(read_message(raw))
+def extract(raw: bytes, authserv_ids: Collection[str] = ()) -> Extract:
+    """Read any bytes as a message. `authserv_ids` is the setting of that name."""
+    return extract_from(read_message(raw), authserv_ids)
 
 
-def extract_from(message: Part) -> Extract:
+def extract_from(message: Part, authserv_ids: Collection[str] = (), envelope: Envelope = NO_ENVELOPE) -> Extract:
+    sender = read_sender(message, authserv_ids)
     parts = message.leaves(enter_messages=True)
     markup = list(map(_describe, parts[:8]))
     shown = _shown_parts(parts)
@@ -85,12 +101,15 @@ def extract_from(message: Part) -> Extract:
         subject=_line(message.field(b"subject")),
         sender=_line(message.field(b"from")),
         text=_share(texts),
-        headers=_valid(chosen_fields(message.fields)),
+        headers=_valid(chosen_fields(message.fields, outside_hops(message, envelope), describe(sender.results))),
         links=_valid(b"\n".join(dict.fromkeys(links))[:MAX_LINKS]),
         markup=_valid(b"\n".join(markup)[:MAX_MARKUP]),
         size=size,
         link_count=len(links),
         recipient_count=message.field(b"to").count(b"@") + message.field(b"cc").count(b"@"),
+        authors=b"\n".join(sender.authors),
+        authenticated=int(sender.is_authenticated),
+        envelope_sender=_valid(envelope_sender(message, envelope)),
     )
 
 

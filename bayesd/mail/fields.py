@@ -3,12 +3,12 @@
 import re
 from functools import lru_cache
 
-from bayesd.mail.strings import contains
-
 MAX_FIELDS = 2500
 """Bytes, of all the chosen fields together."""
 _MAX_NAME = 48
 _MAX_HOPS = 6
+"""The hop into the site, and the oldest of the others."""
+_MAX_RESULTS = 300
 _MAX_USUAL_FIELDS = 60
 _MAX_PADDED_BYTES = 300
 
@@ -20,6 +20,7 @@ _IGNORED = re.compile(
     rb"|originalarrivaltime)"
     rb"|x-.*(?:spam|scanner)|arc-|resent-"
     rb"|(?:x-)?(?:status|label|flags)$"
+    rb"|(?:received|authentication-results|dkim-signature)$"  # `chosen_fields` gives these in a shorter form
     rb"|(?:return-path|delivered-to|envelope-to|delivery-date|content-length|lines|date|subject)$"
 )
 _SIGNER = re.compile(rb"; *([ds]=[\w.-]{1,80})")  # RFC 6376 section 3.5: the domain and the selector
@@ -29,19 +30,16 @@ _ESSENTIAL = {
 }
 
 
-def chosen_fields(fields: list[tuple[bytes, bytes]]) -> bytes:
-    """One `name: value` a line."""
-    lines, hops = [], []
+def chosen_fields(fields: list[tuple[bytes, bytes]], hops: list[bytes], authentication: bytes) -> bytes:
+    """One `name: value` a line. The last two arguments stand in for the Received and Authentication-Results fields."""
+    lines = [b"authentication-results: " + authentication[:_MAX_RESULTS]] if authentication else []
     for name, value in fields:
         label, kept = _rule(name[:_MAX_NAME])
         if kept:
             lines.append(label + value[kept])
-        elif name == b"received":
-            if not contains(value, b" with LMTP"):  # the last hop, into the mailbox
-                hops.append(label + value[:300].partition(b";")[0])
         elif name == b"dkim-signature":
             lines.append(label + b" " + b" ".join(_SIGNER.findall(b";" + value[:2000])[:2]))
-    hops = hops[-_MAX_HOPS:]
+    hops = [b"received:" + hop[:300].partition(b";")[0] for hop in hops[:1] + hops[1:][1 - _MAX_HOPS :]]
     block = b"\n".join(lines + hops)
     return block if len(block) <= MAX_FIELDS else _most_telling(lines, hops)
 
@@ -49,7 +47,7 @@ def chosen_fields(fields: list[tuple[bytes, bytes]]) -> bytes:
 @lru_cache(maxsize=4096)
 def _rule(name: bytes) -> tuple[bytes, slice | None]:
     """How a field's line begins, and what is kept of its value if that is simply its start."""
-    if name in (b"received", b"dkim-signature") or _IGNORED.match(name):
+    if _IGNORED.match(name):
         return name + b":", None
     return name + b":", slice(160 if name in _ESSENTIAL else 100)
 

@@ -7,6 +7,7 @@ from time import monotonic
 
 from bayesd import metrics
 from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.origin import Envelope
 from bayesd.mail.stamp import header_fields, own_names
 from bayesd.protocols.listener import Acceptor, Connection, Listener, Reason
 from bayesd.protocols.milter_codec import TOO_BIG, Mail, Quit, Session, refusal
@@ -148,7 +149,8 @@ class _MilterConnection(Connection):
     async def _answer(self, mail: Mail) -> bytes:
         service, config = self.service, self.service.config
         try:
-            scan = await service.scanner.scan(mail.message, mail.recipients[: self.limits.recipients], "milter")
+            recipients, envelope = mail.recipients[: self.limits.recipients], Envelope(mail.sender, mail.client)
+            scan = await service.scanner.scan(mail.message, recipients, "milter", envelope)
         except TemporaryError:
             return refusal(_FAULT)
         if service.rejects(scan.score) and not is_report(mail, self.limits.recipients):

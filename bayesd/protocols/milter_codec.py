@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import msgspec
 
 from bayesd.errors import InputError
+from bayesd.mail.origin import Client
 
 MAX_FRAME = 1024 * 1024
 TOO_BIG = "552 5.3.4 The message is too big for the spam filter"
@@ -22,12 +23,12 @@ _OPTIONS = struct.Struct(">III")
 _OLDEST_VERSION, _VERSION = 2, 6
 _MAX_ADDRESS = 1000
 
-_ABORT, _BODY, _MACROS, _END, _NEXT_CLIENT, _HEADER, _MAIL, _NEGOTIATE, _QUIT, _RCPT = b"ABDEKLMOQR"
+_ABORT, _BODY, _CONNECT, _MACROS, _END, _HELO, _NEXT_CLIENT, _HEADER, _MAIL, _NEGOTIATE, _QUIT, _RCPT = b"ABCDEHKLMOQR"
 # Each step that is answered, and the flag by which we may leave the answer out
 _NO_REPLY = dict(zip(b"LCHMRTUNB", (0x80, *(0x1000 << bit for bit in range(8))), strict=True))
-_NO_CONNECT_HELO_EOH_UNKNOWN_DATA = 0x1 | 0x2 | 0x40 | 0x100 | 0x200
+_NO_EOH_UNKNOWN_DATA = 0x40 | 0x100 | 0x200
 _LEADING_SPACE = 0x100000
-_STEPS = sum(_NO_REPLY.values()) | _NO_CONNECT_HELO_EOH_UNKNOWN_DATA | _LEADING_SPACE
+_STEPS = sum(_NO_REPLY.values()) | _NO_EOH_UNKNOWN_DATA | _LEADING_SPACE
 
 _EDIT_HEADERS, _CHOOSE_MACROS = 0x1 | 0x10, 0x100
 _MAIL_STAGE = 2
@@ -43,6 +44,7 @@ class Mail(msgspec.Struct):
     header_names: list[str]
     """In lower case."""
     message: bytes
+    client: Client = Client()
 
 
 class Quit:
@@ -70,6 +72,7 @@ class Session:
         self._steps = 0
         self._header_reply: bytes | None = None
         self._next_login = ""
+        self._client = Client()
         self.negotiated = False
         self._reset()
 
@@ -165,6 +168,10 @@ class Session:
                 self._recipients.append(_address(data))
         elif command == _MACROS:
             self._next_login = _login(data)
+        elif command == _CONNECT:
+            self._client = _client(data)
+        elif command == _HELO:
+            self._client = Client(self._client.address, self._client.name, bytes(data[:_MAX_ADDRESS].rstrip(b"\0")))
         elif command in (_ABORT, _NEXT_CLIENT):
             self._reset()
             self._next_login = ""
@@ -209,7 +216,8 @@ class Session:
         self._check_size()
         if self._headers:
             raise InputError("a header came after the body")
-        mail = Mail(self._sender, self._recipients, self._login, self._header_names, self._message.getvalue())
+        message = self._message.getvalue()
+        mail = Mail(self._sender, self._recipients, self._login, self._header_names, message, self._client)
         event = refusal(self._refusal) if self._refusal else mail
         self._reset()
         return event
@@ -220,6 +228,12 @@ def _address(data: bytearray) -> str:
     if not nul:
         raise InputError("an address must be ended by NUL")
     return address[:_MAX_ADDRESS].decode(errors="replace").strip().removeprefix("<").removesuffix(">")
+
+
+def _client(data: bytearray) -> Client:
+    """From a host name, a letter for the kind of socket, a 16-bit port and an address."""
+    name, _, peer = bytes(data[:_MAX_ADDRESS]).partition(b"\0")
+    return Client(peer[3:].rstrip(b"\0"), name) if peer[:1] in (b"4", b"6") else Client()
 
 
 def _login(macros: bytearray) -> str:

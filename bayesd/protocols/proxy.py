@@ -4,10 +4,12 @@ import socket
 import ssl
 from pathlib import Path
 from time import perf_counter
+from urllib.parse import unquote_to_bytes
 
 from bayesd import metrics
 from bayesd.config import Proxy as ProxySettings
 from bayesd.errors import ConfigError
+from bayesd.mail.origin import Client, Envelope
 from bayesd.mail.stamp import header_fields, stamped_pieces
 from bayesd.protocols.delivery.destination import Copy, Delivery, Destination
 from bayesd.protocols.delivery.maildir import Maildir
@@ -67,9 +69,9 @@ class ProxySession(MailSession):
         served = self._partial.who_has(attempt)
         if len(served) == len(self.recipients):
             return [self._partial.merge(attempt, [replies.DELIVERED])]
-        scan = await self.service.scanner.scan(
-            message, [each.address for each in self.recipients], self._config.proxy.protocol
-        )
+        addresses = [each.address for each in self.recipients]
+        envelope = Envelope(sender.address, _forwarded_client(self.xforward))
+        scan = await self.service.scanner.scan(message, addresses, self._config.proxy.protocol, envelope)
         started = perf_counter()
         results = await self._deliver(scan, message, may_have_dots, served)
         metrics.RELAY_SECONDS.note(perf_counter() - started)
@@ -108,6 +110,12 @@ class ProxySession(MailSession):
             for place, result in zip(places, await self._way_out().send(copy), strict=True):
                 results[place] = result
         return results
+
+
+def _forwarded_client(xforward: dict[bytes, bytes]) -> Client:
+    """The values are xtext (RFC 3461, section 4), which is percent-encoding with `+` for `%`."""
+    values = (xforward.get(name, b"").replace(b"[UNAVAILABLE]", b"") for name in (b"ADDR", b"NAME", b"HELO"))
+    return Client(*[unquote_to_bytes(value.replace(b"%", b"%25").replace(b"+", b"%")) for value in values])
 
 
 def _server_context(settings: ProxySettings) -> ssl.SSLContext | None:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import msgspec
 
@@ -13,6 +13,7 @@ from bayesd.engine.samples import Scanned
 from bayesd.errors import TemporaryError
 from bayesd.log import log_line
 from bayesd.mail.extract import Extract, extract
+from bayesd.mail.origin import NO_ENVELOPE, Envelope
 from bayesd.mail.reading import read_mail
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import Journal
@@ -61,16 +62,20 @@ class _Arrival(msgspec.Struct):
 class Scanner:
     def __init__(self, engine: Engine, capacity: Capacity, reader: InputReader, journal: Journal) -> None:
         self._engine, self._reader, self._journal = engine, reader, journal
+        self._authserv_ids = engine.config.senders.authserv_ids
         self._scans, self._scores = Runs(capacity, self._scan_all), Runs(capacity, self._score_all)
 
-    async def scan(self, message: bytes, recipients: Sequence[str], protocol: str) -> Scan:
+    async def scan(
+        self, message: bytes, recipients: Sequence[str], protocol: str, envelope: Envelope = NO_ENVELOPE
+    ) -> Scan:
         """Score mail on its way, and leave a receipt.
 
         A fault gives the verdict `unscored`, or TemporaryError if the operator chose to defer.
         """
         arrival = _Arrival(time.perf_counter(), len(message), recipients, protocol)
+        read = partial(read_mail, authserv_ids=self._authserv_ids, envelope=envelope)
         try:
-            return await self._scans.call((await self._reader.prepare(read_mail, message), arrival))
+            return await self._scans.call((await self._reader.prepare(read, message), arrival))
         except Exception:
             receipt_id = new_id(time.time_ns(), self._engine.ledger.node)
             log.exception("id=%s could not be scored", receipt_id)
@@ -82,7 +87,8 @@ class Scanner:
 
     async def score(self, message: bytes, user: str) -> Score:
         """Leaves no trace. `user` is a name as the engine gives it."""
-        return await self._scores.call((await self._reader.prepare(extract, message), user))
+        read = partial(extract, authserv_ids=self._authserv_ids)
+        return await self._scores.call((await self._reader.prepare(read, message), user))
 
     def _score_all(self, asked: list[tuple[Callable[[], Extract], str]]) -> list[Score]:
         scores = self._engine.score_all([read() for read, _ in asked], [[user] for _, user in asked])

@@ -122,7 +122,7 @@ class Service:
         if not message:
             # One text for all three causes, so that a stranger cannot learn which ids exist.
             raise InputError("no message to you is known by that id; it may have expired, so send the whole message")
-        return await self.reader.read(read_sample, message)
+        return await self.reader.read(lambda raw: read_sample(raw, self.config.senders.authserv_ids), message)
 
     def _count_error(self, label: Label, called_spam: bool) -> None:
         if called_spam != (label == "spam"):

@@ -37,7 +37,9 @@ class Question(About, kw_only=True):
 
     async def read(self, service: Service) -> Extract:
         if self.message:
-            return await service.reader.read(extract, self.message)
+            return await service.reader.read(
+                lambda raw: extract(raw, service.config.senders.authserv_ids), self.message
+            )
         if self.id:
             stored = await service.receipt(self.id)
             packed = stored[1].packed_extract if stored else None
