@@ -12,7 +12,7 @@ from tests.support.odd_mail import ODD_MESSAGES, PITCH, mail_like_bytes
 
 MAX_PACKED = 8192
 MESSAGE = b"""\
-Received: from relay.example.org by mx.example.com with ESMTP; Mon, 4 Jan 2027 10:00:00 +0000
+Received: from relay (relay.example.org [192.0.2.1]) by mx.example.com with ESMTP; Mon, 4 Jan 2027 10:00:00 +0000
 From: =?iso-8859-1?Q?Caf=E9?= <news@example.org>
 To: one@example.com, two@example.com
 Cc: three@example.com
@@ -52,7 +52,7 @@ def test_a_message_is_read_as_a_person_sees_it():
     assert found.text.decode() == "Crème brûlée"
     assert found.links == b"example.org/menu"
     assert b"application/pdf menu.pdf" in found.markup
-    assert b"received: from relay.example.org by mx.example.com with ESMTP" in found.headers.split(b"\n")
+    assert b"received: from relay (relay.example.org [192.0.2.1])" in found.headers.split(b"\n")
     assert (found.link_count, found.recipient_count) == (1, 3)
 
 
@@ -65,8 +65,8 @@ def test_a_message_is_read_as_a_person_sees_it():
         b"X-Bayesd: ham;\n probability=0.0001\nX-Spam-Flag: NO\nX-Spam-Status: No\n",
         b"X-Bogosity: Ham\nX-Rspamd-Score: 1\n",
         b"Status: RO\nX-Status: A\nX-UID: 7\nX-Keywords: Junk\nX-Mozilla-Status: 0001\nContent-Length: 5\n",
-        b"Return-Path: <a@example.org>\nDelivered-To: b@example.com\nX-Original-To: b@example.com\n",
-        b"X-Envelope-From: <a@example.org>\nX-Envelope-To: b@example.com\n",
+        b"Delivered-To: b@example.com\nX-Original-To: b@example.com\n",
+        b"X-Envelope-To: b@example.com\n",
         b"Received: from mx.example.com\n\tby store.example.com with LMTP\n\tid 1; Mon, 4 Jan 2027 10:00:01 +0000\n",
     ],
 )

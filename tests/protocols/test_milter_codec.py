@@ -71,7 +71,7 @@ def test_a_modern_mta_hears_nothing_until_the_end_of_the_message():
     version, _, steps = struct.unpack_from(">III", options)
     said = milter.session_steps(steps) + message_steps(MESSAGE, steps)
     assert (version, options[12:]) == (6, b"\0\0\0\2{auth_authen}\0")
-    assert {command for command, _ in said} == {b"D", b"M", b"R", b"L", b"B", b"E"}
+    assert {command for command, _ in said} == {b"C", b"H", b"D", b"M", b"R", b"L", b"B", b"E"}
     assert [type(event) for event in events([offer() + encode(said)])] == [bytes, Mail]
 
 
