@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve demo test lint
+.PHONY: serve demo quick test lint
 
 serve: .venv/installed
 	@exec $(BIN)/bayesd serve $(ARGS)
 
 demo: .venv/installed
 	@exec $(BIN)/bayesd demo $(ARGS)
+
+quick: .venv/installed-test
+	$(BIN)/pytest --quick $(ARGS)
 
 test: .venv/installed-test
 	.ci/install-programs

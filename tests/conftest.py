@@ -10,6 +10,8 @@ from bayesd import config
 from bayesd.daemon.runtime import allow_many_connections
 from tests.support.mail import open_engine, train
 
+pytest_plugins = ["tests.support.quick"]
+
 allow_many_connections()
 config.SYSTEM_FILE = Path(os.devnull)  # rather than the machine's own settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

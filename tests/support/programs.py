@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -12,6 +13,7 @@ def _lacking(what):
 
 
 def program(name, *folders):
+    sys.audit("tests.program", name)  # for `--quick`
     path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", ""), "/usr/sbin", "/sbin"])
     return shutil.which(name, path=path) or _lacking(name)
 
