@@ -12,8 +12,8 @@ BLOCK = 256 * 1024
 class MessageFile(mmap.mmap):
     """A message in a file, which can be read as `bytes` can, without coming into memory as a whole.
 
-    It has `len`, indexes, slices, `in`, `find`, `startswith` and `endswith`. A regular expression works on it too, but brings
-    in all that it passes over, until the next `find` or `release_pages`: give it an end position.
+    It has `len`, indexes, slices, `in`, `find`, `startswith` and `endswith`. A regular expression works on it too,
+    but brings in all that it passes over, until the next `find` or `release_pages`: give it an end position.
     """
 
     _file: IO[bytes]

@@ -19,7 +19,7 @@ def pytest_collection_finish(session):
         sys.addaudithook(_skip_if_slow)
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(call):
     """A skip stays a skip if the test's clean-up then fails, for want of the program that never started."""
     error = call.excinfo and call.excinfo.value
@@ -27,6 +27,7 @@ def pytest_runtest_makereport(call):
         error = error.__context__
     if error:
         call.excinfo = pytest.ExceptionInfo.from_exception(error)
+    return (yield)
 
 
 def _skip_if_slow(event, args):
