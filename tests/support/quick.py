@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.corpora import ARCHIVES
 
+_WAS_SKIPPED = pytest.StashKey[bool]()
+
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="skip the tests that start a program or read a corpus")
@@ -20,13 +22,15 @@ def pytest_collection_finish(session):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(call):
+def pytest_runtest_makereport(item, call):
     """A skip stays a skip if the test's clean-up then fails, for want of the program that never started."""
     error = call.excinfo and call.excinfo.value
     while error and not isinstance(error, pytest.skip.Exception):
         error = error.__context__
     if error:
-        call.excinfo = pytest.ExceptionInfo.from_exception(error)
+        item.stash[_WAS_SKIPPED], call.excinfo = True, pytest.ExceptionInfo.from_exception(error)
+    elif item.stash.get(_WAS_SKIPPED, False):
+        call.excinfo = None
     return (yield)
 
 
