@@ -17,7 +17,7 @@ from bayesd.verdict import OPERATOR
 def scan(message: bytes, config: Config, address: str | None) -> Answer:
     """Score mail on its way, and leave its receipt."""
     engine, now = open_for_scoring(config), time.time_ns()
-    reading, identity = read_mail(message, config.senders.authserv_ids)
+    reading, identity = read_mail(message, config.senders.authserv_ids, unwrap=config.headers.shadow)
     users = [] if address is None else [engine.users.recipient(address)]
     score, receipt_id = engine.scores(reading, users or [OPERATOR])[0], new_id(now, engine.ledger.node)
     scanned = Scanned(now, receipt_id, "filter", users, score, reading, identity)

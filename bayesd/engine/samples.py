@@ -33,7 +33,7 @@ def impersonal_sample(digest: bytes, packed: bytes) -> Sample:
 def read_sample(message: bytes, authserv_ids: Collection[str] = ()) -> Sample:
     if not message or message.isspace():
         raise InputError("the message is empty")
-    return make_sample(*read_mail(message, authserv_ids))
+    return make_sample(*read_mail(message, authserv_ids, unwrap=True))
 
 
 class Scanned(msgspec.Struct):

@@ -14,6 +14,7 @@ from bayesd.mail.mime import Part, decode_words, read_message
 from bayesd.mail.origin import NO_ENVELOPE, Envelope, envelope_sender, outside_hops
 from bayesd.mail.sender import read_sender
 from bayesd.mail.strings import contains, find_any
+from bayesd.mail.subject_tags import untagged
 
 MAX_TEXT = 3000
 MAX_LINE = 300
@@ -98,7 +99,7 @@ def extract_from(message: Part, authserv_ids: Collection[str] = (), envelope: En
         links += _LINK.findall(source, 0, _LINK_WINDOW)
         texts.append(_visible(text, is_html))
     return Extract(
-        subject=_line(message.field(b"subject")),
+        subject=untagged(_line(message.field(b"subject"))),
         sender=_line(message.field(b"from")),
         text=_share(texts),
         headers=_valid(chosen_fields(message.fields, outside_hops(message, envelope), describe(sender.results))),

@@ -18,7 +18,9 @@ _IGNORED = re.compile(
     rb"x-(?:bayesd|bogosity|rspam|dspam|crm114|virus|amavis|scanned|miltered|forefront|ms-exchange|gm-|gmail-|google-"
     rb"|uid|keywords|imap|mozilla|evolution|sieve|original-to|envelope-to|envelope-from|delivered-to|original-date"
     rb"|originalarrivaltime)"
-    rb"|x-.*(?:spam|scanner)|arc-|resent-"
+    rb"|x-(?:ham-|mox-|barracuda|asg-|proofpoint|ironport|ipas-|amp-|cmae|cnfs|canit|pmx-|tm-as|tmase|imss|sophos|sasi-"
+    rb"|klms|kse-|vr-|vade|assp|sa-exim|mimecast|fe-|feas-|eset|halon|cloudmark|ctch|purgate|greylist|he-tag|me-vs)"
+    rb"|(?:x-.*)?(?:spam|junk|phish|scanner|virus|bayes|verdict|quarantine)|ironport|arc-|resent-"
     rb"|(?:x-)?(?:status|label|flags)$"
     rb"|(?:received|authentication-results|dkim-signature)$"  # `chosen_fields` gives these in a shorter form
     rb"|(?:return-path|delivered-to|envelope-to|delivery-date|content-length|lines|date|subject)$"

@@ -6,11 +6,12 @@ from bayesd.mail.extract import Extract, extract_from
 from bayesd.mail.identity import identity_of
 from bayesd.mail.mime import read_message
 from bayesd.mail.origin import NO_ENVELOPE, Envelope
+from bayesd.mail.other_filters import as_sent
 
 
 def read_mail(
-    raw: bytes, authserv_ids: Collection[str] = (), envelope: Envelope = NO_ENVELOPE
+    raw: bytes, authserv_ids: Collection[str] = (), envelope: Envelope = NO_ENVELOPE, *, unwrap: bool = False
 ) -> tuple[Extract, bytes]:
-    """The extract and the identity."""
-    message = read_message(raw)
+    """The extract and the identity. `unwrap` first takes off what other filters added: see `as_sent`."""
+    message = read_message(as_sent(raw) if unwrap else raw)
     return extract_from(message, authserv_ids, envelope), identity_of(message)

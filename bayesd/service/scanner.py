@@ -63,6 +63,7 @@ class Scanner:
     def __init__(self, engine: Engine, capacity: Capacity, reader: InputReader, journal: Journal) -> None:
         self._engine, self._reader, self._journal = engine, reader, journal
         self._authserv_ids = engine.config.senders.authserv_ids
+        self._is_shadow = engine.config.headers.shadow
         self._scans, self._scores = Runs(capacity, self._scan_all), Runs(capacity, self._score_all)
 
     async def scan(
@@ -73,7 +74,7 @@ class Scanner:
         A fault gives the verdict `unscored`, or TemporaryError if the operator chose to defer.
         """
         arrival = _Arrival(time.perf_counter(), len(message), recipients, protocol)
-        read = partial(read_mail, authserv_ids=self._authserv_ids, envelope=envelope)
+        read = partial(read_mail, authserv_ids=self._authserv_ids, envelope=envelope, unwrap=self._is_shadow)
         try:
             return await self._scans.call((await self._reader.prepare(read, message), arrival))
         except Exception:
