@@ -7,9 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from bayesd.config import Folders
 from bayesd.errors import InputError
+from bayesd.mail.evidence import Sifter
 from bayesd.mail.mailboxes import Item, items, too_large
 from bayesd.mail.mime import read_message
+from bayesd.mail.other_filters import as_sent
 from bayesd.verdict import Label
 
 _LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}
@@ -71,7 +74,7 @@ def from_mailboxes(
     """The messages in the order of their arrival. `on_skip` is told of each file that is no message."""
     keyed = []
     for label, paths in ((_LABELS["ham"], ham), (_LABELS["spam"], spam)):
-        dated = [each for path in paths for each in _dated(path, max_size, on_skip)]
+        dated = [each for path in paths for each in _dated(label, path, max_size, on_skip)]
         # The second key interleaves the classes where dates are missing or equal.
         keyed += [
             ((time, place / len(dated)), Entry(label, partial(_read_item, item)))
@@ -80,9 +83,9 @@ def from_mailboxes(
     return [entry for _, entry in sorted(keyed, key=lambda each: each[0])]
 
 
-def _dated(path: str, max_size: int, on_skip: Callable[[str], None]) -> Iterator[tuple[int, Item]]:
+def _dated(label: Label, path: str, max_size: int, on_skip: Callable[[str], None]) -> Iterator[tuple[int, Item]]:
     time = 0
-    for item in items(path, max_size):
+    for item in Sifter(Folders()).with_label(label, items(path, max_size)):
         try:
             time = _arrival(item.read()) or time  # an undated message stays beside its neighbour
         except InputError as error:
@@ -104,7 +107,8 @@ def _arrival(raw: bytes) -> int | None:
 
 
 def _read_item(item: Item) -> bytes:
+    """Without another filter's marks, which would give the label away."""
     try:
-        return item.read()
+        return as_sent(item.read())
     except InputError as error:
         raise InputError(f"{item.source}: {error}; evaluate a copy if the mailbox is in use") from None

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from bayesd.config import Folders
@@ -10,6 +10,8 @@ from bayesd.verdict import Label
 
 Role = Literal["junk", "trash", "kept", "unclear"]
 """Kept folders hold mail that their owner wants. Unclear ones, such as Drafts or Quarantine, prove nothing."""
+Place = Literal["junk", "inbox", "unsorted inbox", "kept"]
+"""The folders that an import learns from. An inbox is unsorted if its account has no Junk folder to deliver spam to."""
 
 _JUNK = """
     junk; junk e-mail; junk email; junk mail; junkmail; spam; spams; spambox; spam mail; bulk mail; spamverdacht;
@@ -34,7 +36,16 @@ _NOT_MAIL_RECEIVED = """
     drafts; draft; entwürfe; brouillons; borradores; bozze; rascunhos; concepten; utkast; kladder; luonnokset;
     kopie robocze; wersje robocze; koncepty; piszkozatok; taslaklar; черновики; чернетки; 下書き; 草稿; 草稿箱;
     임시보관함; templates; outbox; notes; calendar; contacts; tasks; journal; sync issues; virtual; shared; public;
-    other users; shared folders; public folders"""
+    other users; shared folders; public folders; chat; chats; conversation history; rss feeds;
+    rss subscriptions; unsent messages; scheduled; recoverable items; emailed contacts; suggested contacts;
+    kalender; kontakte; aufgaben; notizen; postausgang; vorlagen; synchronisierungsprobleme; öffentliche ordner;
+    calendrier; tâches; modèles; boîte d'envoi; dossiers publics; calendario; contactos; tareas; notas; plantillas;
+    bandeja de salida; contatti; attività; note; modelli; posta in uscita; contatos; tarefas; modelos; caixa de saída;
+    agenda; contactpersonen; taken; notities; sjablonen; postvak uit; kontakter; uppgifter; anteckningar; utkorg;
+    oppgaver; notater; utboks; opgaver; noter; udbakke; kalenteri; yhteystiedot; tehtävät; muistiinpanot; kalendarz;
+    kontakty; zadania; notatki; skrzynka nadawcza; kalendář; úkoly; poznámky; naptár; névjegyek; feladatok; takvim;
+    kişiler; görevler; notlar; календарь; контакты; задачи; заметки; исходящие; шаблоны; 予定表; 連絡先; 送信トレイ;
+    日历; 联系人; 发件箱; 行事曆; 連絡人"""
 
 _ROOTS = {"inbox", "[gmail]", "[google mail]"}
 _SPECIAL_USE: dict[str, Role] = {  # RFC 6154 section 2; \All and \Flagged show other folders' messages
@@ -74,6 +85,30 @@ def judge_folder(name: str, settings: Folders, flags: Iterable[str] = ()) -> Lab
     return "spam" if role == "junk" else "ham" if role == "kept" else None
 
 
+def judge_account(folders: Mapping[str, Iterable[str]], settings: Folders) -> dict[str, Place]:
+    """The folders to learn from, Junk first, given each folder's name and the flags that IMAP lists for it."""
+    flags = {name: {flag.lower() for flag in its_flags} for name, its_flags in sorted(folders.items(), reverse=True)}
+    # A folder that the server marks as Junk or Trash takes its subfolders with it.
+    junk, trash = ([name for name in flags if mark in flags[name]] for mark in ("\\junk", "\\trash"))
+    settings = Folders((*settings.junk, *junk), (*settings.trash, *trash))
+    labels = {
+        name: judge_folder(name, settings, flags[name])
+        for name in flags
+        if flags[name].isdisjoint(("\\noselect", "\\nonexistent"))
+    }
+    # Bulk is Junk at Yahoo and AOL. Beside another Junk folder, it may as well hold newsletters.
+    junk = [name for name in labels if labels[name] == "spam"] or [name for name in labels if _levels(name) == ["bulk"]]
+    inbox: Place = "inbox" if junk else "unsorted inbox"
+    places: dict[str, Place] = dict.fromkeys(junk, "junk")
+    return places | {name: "kept" if _levels(name) else inbox for name, label in labels.items() if label == "ham"}
+
+
+def judge_labels(labels: Iterable[str], settings: Folders) -> Label | None:
+    """The label of a message that has these labels in Gmail, where Spam and Trash hide it from all the others."""
+    roles = {_role(label, settings) for label in labels}
+    return "spam" if "junk" in roles else "ham" if roles == {"kept"} else None
+
+
 def is_junk_or_trash(name: str) -> bool:
     """Whether this is exactly one of their usual names."""
     return _fold(decode_name(name).lstrip(".")) in _DISCARDS
@@ -89,11 +124,12 @@ def _role(name: str, settings: Folders) -> Role:
         return "trash"
     if levels[0] in _ROLES:
         return _ROLES[levels[0]]
-    return "unclear" if _is_suspect(levels) else "kept"
+    is_of_others = levels[0].startswith(("#", "~"))  # a namespace such as #shared or ~sales (RFC 2342)
+    return "unclear" if is_of_others or _is_suspect(levels) else "kept"
 
 
 def _is_suspect(levels: list[str]) -> bool:
-    return any(level in _DISCARDS or _SUSPECT.search(level) for level in levels)
+    return any(level in _DISCARDS or level == "bulk" or _SUSPECT.search(level) for level in levels)
 
 
 def _lies_in(levels: list[str], folders: Iterable[str]) -> bool:

@@ -6,24 +6,31 @@ import os
 import re
 import ssl
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from msgspec.structs import replace
+
 from bayesd.chunks import chunked
 from bayesd.config import Folders
 from bayesd.errors import InputError, TemporaryError
-from bayesd.mail.folders import decode_name, judge_folder
-from bayesd.mail.mailboxes import Folder, Item, too_large
-from bayesd.verdict import Label
+from bayesd.mail import flags
+from bayesd.mail.accounts import Folder
+from bayesd.mail.folders import Place, decode_name, judge_account
+from bayesd.mail.mailboxes import Item, too_large
 
 PASSWORD_VARIABLE = "BAYESD_IMAP_PASSWORD"
 _TIMEOUT_SECONDS = 120
 _FETCHED_TOGETHER = 200
+_NOT_HANDED_OVER = "the server did not hand it over; it may just have been moved"
 
 _LISTED = re.compile(r'\((?P<flags>[^)]*)\) (?:NIL|"\\?.") (?:"(?P<quoted>(?:[^"\\]|\\.)*)"|(?P<atom>\S+))', re.I)
+_OWN_NAMESPACES = re.compile(rb'NIL|\((?:\((?:"(?:[^"\\]|\\.)*"|[^"()])*\) ?)+\)', re.I)
+_NAMESPACE_PREFIX = re.compile(rb'\("([^"\\]+)" ')
+_FLAGS = re.compile(rb"\bFLAGS \(([^)]*)\)", re.I)
 _UID = re.compile(rb"\bUID (\d+)", re.I)
 _SIZE = re.compile(rb"\bRFC822\.SIZE (\d+)", re.I)
 
@@ -40,18 +47,13 @@ def imap_folders(url: str, settings: Folders, max_size: int) -> Iterator[list[Fo
     """The folders of imaps://USER@HOST[:PORT] or imap://…. Their messages are fetched as they are iterated."""
     account = _parse_url(url)
     password = _password(account)
-    with _faults_named(account):
+    address = f"{account.host}:{account.port}"
+    with faults_named(address):
         server = _connect(account)
-
-    def items(folder: str) -> Iterator[Item]:
-        with _faults_named(account):
-            yield from _in_folder(server, folder, max_size)
-
     try:
-        with _faults_named(account):
+        with faults_named(address):
             _log_in(server, account, password)
-            labelled = _labelled_folders(server, settings)
-        yield [(label, items(folder)) for label, folder in labelled]
+        yield Session(server, address, max_size).folders(settings)
         with suppress(OSError, imaplib.IMAP4.error):  # it may have tired of us while other accounts were read
             server.logout()
     finally:
@@ -82,8 +84,7 @@ def _password(account: Account) -> str:
 
 
 @contextmanager
-def _faults_named(account: Account) -> Iterator[None]:
-    place = f"{account.host}:{account.port}"
+def faults_named(place: str) -> Iterator[None]:
     try:
         yield
     except ssl.SSLCertVerificationError as error:
@@ -120,37 +121,71 @@ def _is_loopback(address: str) -> bool:
     return ip_address(address).is_loopback
 
 
-def _labelled_folders(server: imaplib.IMAP4, settings: Folders) -> list[tuple[Label, str]]:
-    folders = {}
-    for head, literal in _responses(server.list()):
-        if found := _LISTED.match(head.decode(errors="replace")):
-            name = literal.decode(errors="replace") or found["atom"] or re.sub(r"\\(.)", r"\1", found["quoted"])
-            folders[name] = found["flags"].lower().split()
-    # A folder that the server marks as Junk or Trash takes its subfolders with it.
-    junk, trash = ([name for name in folders if flag in folders[name]] for flag in ("\\junk", "\\trash"))
-    settings = Folders((*settings.junk, *junk), (*settings.trash, *trash))
-    return [
-        (label, name)
-        for name, flags in sorted(folders.items(), reverse=True)
-        if {"\\noselect", "\\nonexistent"}.isdisjoint(flags) and (label := judge_folder(name, settings, flags))
-    ]
+class Session:
+    """A connection that is logged in. `place` names it in errors, and `prefix` goes before each message's name."""
 
+    def __init__(self, server: imaplib.IMAP4, place: str, max_size: int, prefix: str = "") -> None:
+        self._server, self._place, self._max_size, self._prefix = server, place, max_size, prefix
+        self._selected: str | None = None
+        self._has_mail = False
 
-def _in_folder(server: imaplib.IMAP4, folder: str, max_size: int) -> Iterator[Item]:
-    name = decode_name(folder)
-    status, answer = server.select(_quote(folder), readonly=True)
-    if status != "OK":
-        yield Item(name, max_size, fault=f"cannot open the folder: {(answer[-1] or b'').decode(errors='replace')}")
-        return
-    sizes = _sizes(server) if answer != [b"0"] else {}
-    for uid in [uid for uid, size in sizes.items() if size > max_size]:
-        del sizes[uid]
-        yield Item(f"{name}:{uid}", max_size, fault=too_large(max_size))
-    for uids in chunked(sizes, _FETCHED_TOGETHER, sizes.__getitem__):
-        bodies = _bodies(server, uids)
-        for uid in uids:
-            fault = "" if uid in bodies else "the server did not hand it over; it may just have been moved"
-            yield Item(f"{name}:{uid}", max_size, data=bodies.get(uid, b""), fault=fault)
+    def folders(self, settings: Folders) -> list[Folder]:
+        listed = {}
+        with faults_named(self._place):
+            of_others = self._shared_prefixes()
+            for head, literal in _responses(self._server.list()):
+                if found := _LISTED.match(head.decode(errors="replace")):
+                    name = literal.decode(errors="replace") or found["atom"] or re.sub(r"\\(.)", r"\1", found["quoted"])
+                    listed[name] = found["flags"].split()
+        own = {name: its_flags for name, its_flags in listed.items() if not name.startswith(of_others)}
+        return [self._folder(name, place) for name, place in judge_account(own, settings).items()]
+
+    def _shared_prefixes(self) -> tuple[str, ...]:
+        """How the names of other users' folders and of public ones begin (RFC 2342)."""
+        try:
+            status, (answer, *_) = self._server.namespace()
+        except imaplib.IMAP4.abort:
+            raise
+        except imaplib.IMAP4.error:  # the server lacks the command
+            return ()
+        own = _OWN_NAMESPACES.match(answer) if status == "OK" and isinstance(answer, bytes) else None
+        return tuple(map(os.fsdecode, _NAMESPACE_PREFIX.findall(answer, own.end()))) if own else ()
+
+    def _folder(self, folder: str, place: Place) -> Folder:
+        name = self._prefix + decode_name(folder)
+        listed: dict[str, tuple[int, int]] = {}  # each message's UID and size
+
+        def items() -> Iterator[Item]:
+            with faults_named(self._place):
+                if fault := self._select(folder):
+                    yield Item(name, self._max_size, fault=fault)
+                    return
+                answer = self._server.uid("FETCH", "1:*", "(RFC822.SIZE FLAGS)") if self._has_mail else ("OK", [])
+                for head, _ in _responses(answer):
+                    uid, size, named = (pattern.search(head) for pattern in (_UID, _SIZE, _FLAGS))
+                    if uid and size and named:
+                        source, found = f"{name}:{int(uid[1])}", flags.from_imap(os.fsdecode(named[1]).split())
+                        fault = too_large(self._max_size) if int(size[1]) > self._max_size else ""
+                        listed[source] = int(uid[1]), int(size[1])
+                        yield Item(source, self._max_size, fault=fault, flags=found)
+
+        def fetch(wanted: Iterable[Item]) -> Iterator[Item]:
+            for chunk in chunked(wanted, _FETCHED_TOGETHER, lambda item: 0 if item.fault else listed[item.source][1]):
+                uids = {item.source: listed[item.source][0] for item in chunk if not item.fault}
+                with faults_named(self._place):
+                    is_open = uids and (self._selected == folder or not self._select(folder))
+                    bodies = _bodies(self._server, [*uids.values()]) if is_open else {}
+                for item in chunk:
+                    body = bodies.get(uids.get(item.source, 0))
+                    yield replace(item, data=body) if body else replace(item, fault=item.fault or _NOT_HANDED_OVER)
+
+        return Folder(place, items(), fetch)
+
+    def _select(self, folder: str) -> str:
+        """Open a folder, or give the cause why not."""
+        status, answer = self._server.select(_quote(folder), readonly=True)
+        self._selected, self._has_mail = folder if status == "OK" else None, answer != [b"0"]
+        return "" if status == "OK" else f"cannot open the folder: {(answer[-1] or b'').decode(errors='replace')}"
 
 
 def _bodies(server: imaplib.IMAP4, uids: list[int]) -> dict[int, bytes]:
@@ -158,16 +193,6 @@ def _bodies(server: imaplib.IMAP4, uids: list[int]) -> dict[int, bytes]:
     if answer[0] == "NO":  # some were deleted meanwhile, and the others have come all the same (RFC 2180 section 4.1)
         answer = "OK", server.response("FETCH")[1]
     return {int(uid[1]): body for head, body in _responses(answer) if body and (uid := _UID.search(head))}
-
-
-def _sizes(server: imaplib.IMAP4) -> dict[int, int]:
-    """The size of each message that is not flagged as deleted, by UID."""
-    sizes = {}
-    for head, _ in _responses(server.uid("FETCH", "1:*", "(RFC822.SIZE FLAGS)")):
-        uid, size = _UID.search(head), _SIZE.search(head)
-        if uid and size and b"\\deleted" not in head.lower():
-            sizes[int(uid[1])] = int(size[1])
-    return sizes
 
 
 def _responses(answer: tuple[str, list[Any]]) -> Iterator[tuple[bytes, bytes]]:

@@ -2,13 +2,14 @@ import pytest
 
 from bayesd.config import MB, Folders
 from bayesd.errors import InputError
-from bayesd.mail.accounts import maildir_folders
+from bayesd.mail.accounts import account_folders
+from bayesd.mail.evidence import Sifter
 from tests.support.mail import write
 
 
 def read(path):
-    folders = maildir_folders(str(path), Folders(), MB)
-    return [(item.read().decode(), label) for label, items in folders for item in items]
+    folders = account_folders(str(path), Folders(), MB)
+    return [(item.read().decode(), label) for item, label in Sifter(Folders()).by_folder(folders)]
 
 
 @pytest.mark.parametrize("layout", [lambda name: "." + name, lambda name: name.replace(".", "/")], ids=["++", "nested"])
@@ -19,7 +20,7 @@ def test_a_tree_is_labelled_by_its_folders(tmp_path, layout):
         **dict.fromkeys(["Trash", "Trash.Projects", "Drafts"]),
     }
     write(tmp_path, {f"{layout(name)}/cur/1:2,S": name.encode() for name in folders})
-    write(tmp_path, {"new/1.T": b"Inbox", "cur/2:2,ST": b"Flagged as deleted"})
+    write(tmp_path, {"cur/1.T": b"Inbox", "cur/2:2,ST": b"Flagged as deleted"})
     assert dict(read(tmp_path)) == {"Inbox": "ham"} | {name: label for name, label in folders.items() if label}
 
 

@@ -50,7 +50,13 @@ def test_kept_mail_is_ham(folder):
     assert judge_folder(folder, PLAIN) == "ham"
 
 
-@pytest.mark.parametrize("folder", ["Drafts", "Entwürfe", "Quarantine", "Old spam", "Phishing", "shared/sales/INBOX"])
+@pytest.mark.parametrize(
+    "folder",
+    [
+        *("Drafts", "Entwürfe", "Quarantine", "Old spam", "Phishing", "shared/sales/INBOX", "Bulk", "Kalender"),
+        *("Postausgang", "Tâches", "#shared/x", "#public.News", "~sales/INBOX"),
+    ],
+)
 def test_unclear_folders_are_left_out(folder):
     assert judge_folder(folder, PLAIN) is None
 

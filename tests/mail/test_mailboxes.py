@@ -1,16 +1,19 @@
 import bz2
 import gzip
+import lzma
 import os
 import pickle
 import threading
 import tracemalloc
 
 import pytest
+import zstandard
 
 from bayesd.config import MB
 from bayesd.errors import InputError
 from bayesd.mail.mailboxes import items
 from tests.support.mail import write
+from tests.support.other_filters import emlx
 
 SEPARATOR = b"From office@example.org Mon Jan  5 10:00:00 2026\n"
 ONE, TWO = b"Subject: one\n\nFirst.\n", b"Subject: two\n\nSecond.\n"
@@ -71,6 +74,16 @@ def test_prose_that_starts_with_from_splits_nothing(read_bytes, lead):
     assert read_bytes(lead + message) == [message]
 
 
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstandard.compress])
+def test_a_compressed_mbox_is_read_through_all_its_frames(read_bytes, compress):
+    assert read_bytes(compress(MBOX) + compress(MBOX)) == [ONE, TWO, ONE, TWO]
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_an_emlx_file_gives_its_message_alone(read_bytes, line_end):
+    assert read_bytes(emlx(ONE).replace(b"\n", line_end)) == [ONE.replace(b"\n", line_end)]
+
+
 def test_a_long_message_is_read_whole(read_bytes):
     assert read_bytes(ONE * 20_000) == [ONE * 20_000]
 
@@ -87,8 +100,11 @@ def test_faulty_entries_are_named_and_the_rest_are_read(read_bytes):
     [
         (b"", "empty"),
         (b"\xef\xbb\xbf\r\n", "empty"),
-        (gzip.compress(MBOX, mtime=0), "compressed"),
-        (bz2.compress(MBOX), "compressed"),
+        (gzip.compress(MBOX, mtime=0)[:-9], "cannot be unpacked"),
+        (gzip.compress(bytes(10 * MB), mtime=0), "size limit"),
+        (b"PK\x03\x04", "unpack it first"),
+        (b"CRYPTED\x03\x07\x02", "encrypted"),
+        (b'<?xml version="1.0"?>\n<plist>', "settings"),
         (ONE.decode().encode("utf-16"), "UTF-16"),
         (ONE.decode().encode("utf-16-le"), "UTF-16"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Outlook"),
@@ -97,7 +113,7 @@ def test_faulty_entries_are_named_and_the_rest_are_read(read_bytes):
         (MBOX.replace(b"\n", b"\r"), "CR alone"),
         (ONE.ljust(1001), "size limit"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_what_is_no_message_is_named(read_bytes, data, cause):
     (fault,) = read_bytes(data, 1000)

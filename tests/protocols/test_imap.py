@@ -7,6 +7,8 @@ import pytest
 
 from bayesd.config import MB, Folders
 from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.evidence import Sifter
+from bayesd.mail.flags import RECALL_KEYWORD
 from bayesd.protocols import imap
 from bayesd.protocols.imap import PASSWORD_VARIABLE, imap_folders
 from tests.support.daemon import free_port, run_bayesd
@@ -14,6 +16,7 @@ from tests.support.dovecot import PASSWORD, Dovecot
 from tests.support.mail import message, write
 
 SPECIAL_USE = "namespace inbox {\n mailbox Unwanted {\n special_use = \\Junk\n }\n}\n"
+SEEN = "(\\Seen)"
 USER = "inbox@example.com"
 FOLDERS = {
     "INBOX": "ham",
@@ -34,8 +37,10 @@ def dovecot():
     with Dovecot(SPECIAL_USE) as server:
         with server.log_in(USER) as client:
             for folder in FOLDERS:
-                client.upload(folder, message(folder))
+                client.upload(folder, message(folder), SEEN)
             client.upload("INBOX", message("Moved away by a client that has yet to expunge"), "(\\Deleted)")
+            client.upload("INBOX", message("Not read yet"))
+            client.upload("Junk", message("Recalled"), f"({RECALL_KEYWORD})")
             client.create("Empty")
         yield server
 
@@ -48,7 +53,7 @@ def credentials(monkeypatch, dovecot):
 
 def imap_items(url, max_size):
     with imap_folders(url, Folders(), max_size) as folders:
-        yield from ((item, label) for label, items in folders for item in items)
+        yield from Sifter(Folders()).by_folder(folders)
 
 
 def read(url):
@@ -59,7 +64,16 @@ def test_folders_label_their_mail_and_nothing_is_marked_read(dovecot):
     assert read(f"imaps://{USER}@127.0.0.1:{dovecot.imaps}") == EXPECTED
     with dovecot.log_in(USER) as client:
         client.select("INBOX", readonly=True)
-        assert client.search(None, "UNSEEN")[1] == [b"1 2"]
+        assert client.search(None, "UNSEEN")[1] == [b"2 3"]
+
+
+def test_a_public_namespace_is_left_out_whatever_its_name():
+    public = "namespace team {\n type = public\n prefix = Team.\n location = maildir:~/Team\n}\n"
+    with Dovecot(public) as server:
+        with server.log_in(USER) as client:
+            for folder in ("Team.News", "Teamwork"):
+                client.upload(folder, message(folder), SEEN)
+        assert read(f"imap://{USER}@127.0.0.1:{server.imap}") == {message("Teamwork"): "ham"}
 
 
 def test_loopback_needs_no_tls(dovecot, monkeypatch):
@@ -119,7 +133,7 @@ def test_a_large_or_vanished_message_is_named_and_the_rest_are_read(dovecot, mon
     monkeypatch.setattr(imap, "_FETCHED_TOGETHER", 2)
     with dovecot.log_in("office@example.com") as client:
         for number in range(1, 7):
-            client.upload("INBOX", message(f"Number {number}", "word " * (300 if number == 2 else 1)))
+            client.upload("INBOX", message(f"Number {number}", "word " * (300 if number == 2 else 1)), SEEN)
         listing = imap_items(f"imap://office@example.com@127.0.0.1:{dovecot.imap}", 1000)
         found = [next(listing), next(listing)]
         client.select("INBOX")
@@ -136,7 +150,7 @@ def test_a_large_or_vanished_message_is_named_and_the_rest_are_read(dovecot, mon
 def test_junk_outweighs_the_inbox_of_an_account_that_is_named_earlier(dovecot, tmp_path):
     write(tmp_path, {"Maildir/cur/1": message("Junk")})
     with dovecot.log_in("desk@example.com") as client:
-        client.upload("INBOX", message("Unwanted"))
+        client.upload("INBOX", message("Unwanted"), SEEN)
     urls = [f"imap://{user}@127.0.0.1:{dovecot.imap}" for user in ("desk@example.com", USER)]
     said = run_bayesd("learn", "mailbox", tmp_path / "Maildir", *urls, "--data", tmp_path / "data").stdout
     assert b"9 messages: 7 learned, 2 unchanged" in said
@@ -147,14 +161,14 @@ def test_a_server_that_hangs_up_after_the_last_message_is_no_fault():
     with ExitStack() as running:
         server = running.enter_context(Dovecot())
         with imap_folders(f"imap://{USER}@127.0.0.1:{server.imap}", Folders(), MB) as folders:
-            assert [list(items) for _, items in folders] == [[]]
+            assert [list(folder.items) for folder in folders] == [[]]
             running.close()
 
 
 def test_a_fetch_ends_with_the_message_that_takes_it_past_16_mb(dovecot):
     with dovecot.log_in("archive@example.com") as client:
         for number in range(8):
-            client.upload("INBOX", message(f"Number {number}", ("x" * 1022 + "\n") * 3 * 1024))
+            client.upload("INBOX", message(f"Number {number}", ("x" * 1022 + "\n") * 3 * 1024), SEEN)
     with closing(imap_items(f"imap://archive@example.com@127.0.0.1:{dovecot.imap}", 4 * MB)) as listing:
         tracemalloc.start()
         try:
