@@ -1,13 +1,14 @@
-"""A private Postfix on loopback. It needs root, uses no DNS, and can only connect from and to 127.0.0.1."""
+"""A private Postfix on loopback. It needs root, uses no DNS, and has no route but those that a test gives it."""
 
 import os
 import re
 import shutil
+import signal
 import smtplib
 import subprocess
 from pathlib import Path
 
-from tests.support.daemon import free_port
+from tests.support.daemon import free_port, wait_for
 from tests.support.programs import program
 from tests.support.server import Server
 
@@ -23,7 +24,7 @@ maillog_file = {folder}/log
 maillog_file_prefixes = {folder}
 myhostname = mail.example.com
 mydestination =
-mynetworks = 127.0.0.0/8
+mynetworks = 127.0.0.1/32
 inet_interfaces = 127.0.0.1
 inet_protocols = ipv4
 alias_maps =
@@ -35,8 +36,6 @@ local_transport = {transport}
 smtpd_peername_lookup = no
 smtp_dns_support_level = disabled
 lmtp_dns_support_level = disabled
-smtp_bind_address = 127.0.0.1
-lmtp_bind_address = 127.0.0.1
 in_flow_delay = 0
 """
 _MASTER = """
@@ -64,15 +63,15 @@ postlog  unix-dgram n - n - 1 postlogd
 """
 
 
-def shipped(recipe, ports):
-    """The `main` and `master` arguments for a folder of config/postfix, with ports moved: {10025: 41234}.
+def shipped(recipes, ports):
+    """The `main` and `master` arguments for folders of config/postfix, with ports moved: {10025: 41234}.
 
     The services `smtp` and `submission` count as ports 25 and 587, and move to loopback.
     """
     lines = {}
     for name in ("main", "master"):
-        file = SHIPPED / recipe / f"{name}.cf"
-        text = file.read_text() if file.exists() else ""
+        files = (SHIPPED / recipe / f"{name}.cf" for recipe in recipes.split())
+        text = "".join(file.read_text() for file in files if file.exists())
         for service, port in (("smtp", 25), ("submission", 587)):
             text = re.sub(rf"(?m)^{service}(?= +inet)", f"127.0.0.1:{port}", text)
         lines[name] = re.sub(r"(127\.0\.0\.1\]?:)(\d+)", lambda found: f"{found[1]}{ports[int(found[2])]}", text)
@@ -114,6 +113,15 @@ class Postfix(Server):
         """Hand over a message, and return the recipients that were refused."""
         with smtplib.SMTP(*self.address, local_hostname="client.example.org", timeout=60) as client:
             return client.sendmail(sender, list(recipients), message, **options)
+
+    def configure(self, *arguments):
+        """Change the settings with postconf, and put them in force."""
+        subprocess.run([program("postconf"), "-c", self.folder, *arguments], check=True)
+        for name in ("main.cf", "master.cf"):
+            os.utime(self.folder / name, (0, 0))
+        reloads = self.log.count("reload --")
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.log.count("reload --") > reloads)
 
     def queued(self):
         """How many messages are in the queue."""

@@ -1,4 +1,4 @@
-"""What the private Postfix and Dovecot share. Both need root, to work as their own users."""
+"""What the private Postfix, Dovecot and milters share. They need root, to work as their own users."""
 
 import shutil
 import subprocess
@@ -18,6 +18,12 @@ class Server:
         """Fill the folder, and return the command."""
         raise NotImplementedError
 
+    def is_ready(self):
+        return self.STARTED in self.log
+
+    def stop(self):
+        self.process.terminate()  # it passes the signal on to its own processes
+
     def __enter__(self):
         need_root()
         self.program = Path(program(self.PROGRAM))
@@ -26,7 +32,7 @@ class Server:
         (self.folder / "log").touch()
         self.process = subprocess.Popen(self.prepare(), start_new_session=True)
         try:
-            wait_for(lambda: self.STARTED in self.log or self.process.poll() is not None)
+            wait_for(lambda: self.is_ready() or self.process.poll() is not None)
             assert self.process.poll() is None, self.log
         except BaseException:
             self.__exit__()
@@ -35,7 +41,7 @@ class Server:
 
     def __exit__(self, *_):
         print(self.log)  # pytest shows it if the test fails
-        self.process.terminate()  # it passes the signal on to its own processes
+        self.stop()
         self.process.wait(30)
         shutil.rmtree(self.folder, ignore_errors=True)
 
