@@ -45,6 +45,7 @@ class Server(Section, frozen=True):
     workers: Annotated[int, Meta(ge=1, le=64)] = 1
     hostname: Annotated[str, Meta(pattern=r"^[!-~]*\Z")] = ""
     networks: tuple[str, ...] = ("127.0.0.0/8", "::1/128")
+    accounts: tuple[str, ...] = ("postfix", "Debian-exim", "exim", "smmta", "dovecot", "vmail")
     socket_mode: Annotated[int, Meta(ge=0, le=0o777)] = 0o660
 
     def __post_init__(self) -> None:
@@ -68,10 +69,6 @@ class Proxy(Listening, frozen=True):
         super().__post_init__()
         if self.relay:
             _check("relay", parse_relay, self.relay)
-
-
-class Feedback(Listening, frozen=True):
-    listen: str = "127.0.0.1:10027"
 
 
 class Http(Listening, frozen=True):
@@ -161,7 +158,7 @@ class Config(Section, frozen=True):
     data: Annotated[str, Meta(min_length=1)] = "~/.local/share/bayesd"
     server: Server = msgspec.field(default_factory=Server)
     proxy: Proxy = Proxy()
-    feedback: Feedback = Feedback()
+    feedback: Listening = Listening()
     http: Http = Http()
     milter: Milter = Milter()
     spamd: Spamd = Spamd()

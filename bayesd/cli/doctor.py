@@ -1,5 +1,5 @@
-"""Check the settings, the store, the listeners, the next hop, Postfix, and that feedback reaches the model that
-scores. It sends no mail on and teaches nothing. The exit code is 1 if it finds a fault.
+"""Check the settings, the store, the listeners, the next hop, Postfix, Dovecot, and that feedback reaches the model
+that scores. It sends no mail on and teaches nothing. The exit code is 1 if it finds a fault.
 """
 
 import argparse
@@ -16,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--postfix", metavar="DIR", type=Path, help="the folder of Postfix's main.cf (default: Postfix's own, if any)"
     )
+    parser.add_argument(
+        "--dovecot", metavar="DIR", type=Path, help="the folder of dovecot.conf (default: Dovecot's own, if any)"
+    )
     parser.add_argument("--json", action="store_true", help="a JSON object a line, with level, text and fix")
 
 
@@ -23,7 +26,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     from bayesd.doctor.examine import examine
 
     levels = Counter[str]()
-    for finding in examine(config, args.postfix):
+    for finding in examine(config, args.postfix, args.dovecot):
         levels[finding.level] += 1
         if args.json:
             print(msgspec.json.encode(finding._asdict()).decode())

@@ -1,10 +1,14 @@
 """Run the daemon until SIGTERM. SIGHUP reloads the settings. An ADDRESS is HOST:PORT, unix:PATH or off."""
 
 import argparse
+import logging
 import os
 
+from msgspec.structs import replace
+
 from bayesd.cli.dispatch import read_config
-from bayesd.config import Config
+from bayesd.config import OFF, Config
+from bayesd.log import start_log
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--relay",
         "proxy.relay",
         "URL",
-        "smtp://ADDRESS, lmtp://ADDRESS or maildir:PATH (default: a Maildir in the data folder)",
+        "smtp://ADDRESS, lmtp://ADDRESS or maildir:PATH (default, except under systemd: a Maildir in the data folder)",
     )
     add("--feedback-listen", "feedback.listen", "ADDRESS", "where mail to spam@, ham@ and forget@ comes in")
     add("--http", "http.listen", "ADDRESS", "the dashboard, the API and the metrics")
@@ -34,5 +38,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, config: Config) -> int:
     from bayesd.daemon.supervisor import run_daemon
 
-    run_daemon(config, lambda: read_config(args))
+    start_log()
+    run_daemon(_without_unasked_maildir(config), lambda: _without_unasked_maildir(read_config(args)))
     return os.EX_OK
+
+
+def _without_unasked_maildir(config: Config) -> Config:
+    """The default Maildir is for trying bayesd out. Under a service it would swallow a mail server's mail."""
+    is_service = "STATE_DIRECTORY" in os.environ or "NOTIFY_SOCKET" in os.environ  # see systemd.exec(5)
+    if not is_service or config.proxy.relay or config.proxy.listen == OFF:
+        return config
+    logging.getLogger(__name__).warning(
+        'the proxy is off, since proxy.relay names no next hop; set that, or proxy.listen = "off"'
+    )
+    return replace(config, proxy=replace(config.proxy, listen=OFF))

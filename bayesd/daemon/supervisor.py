@@ -24,7 +24,7 @@ from bayesd.daemon.sockets import Sockets, addresses, bind, bind_listeners, clos
 from bayesd.errors import BayesdError, ConfigError, StoreError
 from bayesd.log import start_log
 from bayesd.protocols.control_codec import SOCKET_NAME
-from bayesd.store.files import make_token
+from bayesd.store.files import TEACH_TOKEN, make_token
 from bayesd.store.ledger import Ledger
 from bayesd.store.presence import Presence, announce, claim
 
@@ -42,6 +42,8 @@ def run_daemon(config: Config, read_config: Callable[[], Config]) -> None:
         ledger.close()  # LMDB must be opened after a fork, not carried across
         with claim(folder) as name, runtime_folder(name) as runtime:
             make_token(folder)
+            with suppress(OSError):  # mail must be scored on a full or read-only disk too
+                make_token(folder, TEACH_TOKEN)
             start_log()
             if ledger.is_read_only:
                 log.error("%s is on a read-only disk: mail is scored, but feedback is deferred", folder)

@@ -19,6 +19,7 @@ from bayesd.engine.engine import Engine
 from bayesd.engine.follower import Follower
 from bayesd.engine.replay import NOTICE_SECONDS, Replayer
 from bayesd.protocols import control, feedback, milter, proxy, spamd
+from bayesd.protocols.spool import read_spool
 from bayesd.service.service import Service
 from bayesd.web import app
 
@@ -54,7 +55,7 @@ async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Ca
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     listeners = [await _SERVERS[name](sock, service) for name, sock in sockets.items()]
-    chores = [asyncio.create_task(_catch_up(engine)), asyncio.create_task(_trim_heap())]
+    chores = [asyncio.create_task(chore) for chore in (_catch_up(engine), _trim_heap(), read_spool(service))]
     gc.freeze()
     gc.set_threshold(20_000)
     ready()

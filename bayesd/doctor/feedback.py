@@ -10,62 +10,107 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from bayesd.address import Address
 from bayesd.doctor.clients import cause, expect, http_request, mail_client
 from bayesd.doctor.findings import Finding, fault, ok, warning
-from bayesd.doctor.setup import Setup, dialled
+from bayesd.doctor.site import Site, dialled, is_local
 from bayesd.engine.engine import Engine
 from bayesd.engine.history import Selection, history
 from bayesd.engine.status import status
+from bayesd.errors import StoreError
 from bayesd.mail.extract import extract
-from bayesd.store.files import read_token
+from bayesd.store.files import TEACH_TOKEN, read_token
 
-_PROBER = "doctor@bayesd.invalid"
+ROUNDCUBE_TOKEN = Path("/etc/roundcube/bayesd-token")
+PROBER = "doctor@bayesd.invalid"
 _PROBE = "From: office@example.org\r\nSubject: Your free offer\r\n\r\nThanks for the meeting. Click here to win.\r\n"
 _RECENT = 1000  # lessons
 _ATTEMPTS = 10
 
 
-def check_feedback(setup: Setup, engine: Engine) -> Iterator[Finding]:
-    if setup.daemon and "feedback" in setup.listeners:
-        yield _send_probe(dialled(setup.listeners["feedback"]), setup)
-    if setup.daemon and "http" in setup.listeners:
-        yield _compare_models(dialled(setup.listeners["http"]), setup, engine)
-    elif setup.daemon:
+def probe_message() -> str:
+    """A message that nobody has taught."""
+    return _PROBE + os.urandom(12).hex()
+
+
+def check_feedback(site: Site, engine: Engine, by_mail: bool | None, by_moves: bool) -> Iterator[Finding]:
+    """`by_mail` and `by_moves` say which routes Postfix and Dovecot have. The first is None if that is unknown."""
+    listener = site.listeners.get("feedback")
+    if listener and by_mail is False and is_local(listener):
         yield warning(
-            "the HTTP listener is off, so moves to Junk cannot teach, and the daemon's model cannot be checked",
+            "the feedback listener is on, but Postfix sends no reports to it",
+            "add the recipe config/postfix/feedback, or unset feedback.listen",
+        )
+    elif listener and site.daemon:
+        yield _send_probe(
+            dialled(listener), site, "a report by mail" if by_mail else "a report to the feedback listener"
+        )
+    if not (listener or by_moves):
+        yield from _check_other_routes(site, engine)
+    yield from _check_roundcube(site)
+    if site.daemon and "http" in site.listeners:
+        yield _compare_models(dialled(site.listeners["http"]), site, engine)
+    elif site.daemon:
+        yield warning(
+            "the HTTP listener is off, so the API cannot teach, and the daemon's model cannot be checked",
             "set http.listen",
         )
     yield from _check_user_names(engine)
 
 
-def _send_probe(address: Address, setup: Setup) -> Finding:
-    report = f"From: {_PROBER}\r\nContent-Type: message/rfc822\r\n\r\n{_PROBE}{os.urandom(12).hex()}"
+def _check_other_routes(site: Site, engine: Engine) -> Iterator[Finding]:
+    routes = {lesson.route for lesson in history(engine, Selection(), _RECENT) if lesson.user}
+    if "mail" in routes:
+        yield warning(
+            "users have reported by mail, but the feedback listener is off",
+            'set feedback.listen = "127.0.0.1:10027", and reload the daemon',
+        )
+    elif not (routes & {"api", "imap", "spamd"} or site.config.spamd.allow_tell):
+        yield warning(
+            "users have no way to report mistakes",
+            "add the recipe config/dovecot or config/postfix/feedback; docs/feedback.md has other routes",
+        )
+
+
+def _check_roundcube(site: Site) -> Iterator[Finding]:
+    folder = site.config.data_dir
+    with suppress(StoreError):  # there is no such file, or it is closed to this user
+        if read_token(ROUNDCUBE_TOKEN.parent, ROUNDCUBE_TOKEN.name) == read_token(folder):
+            yield fault(
+                f"the web server can read everybody's recent mail with the token in {ROUNDCUBE_TOKEN}",
+                f"copy {folder / TEACH_TOKEN} over it; then delete {folder / 'token'} and restart the daemon",
+            )
+
+
+def _send_probe(address: Address, site: Site, what: str) -> Finding:
+    report = f"From: {PROBER}\r\nContent-Type: message/rfc822\r\n\r\n{probe_message()}"
     try:
-        with mail_client(address, "smtp", setup.config.hostname) as client:
+        with mail_client(address, "smtp", site.config.hostname) as client:
             for mailbox in ("spam", "ham", "forget"):
                 client.rset()
-                expect(250, client.mail(_PROBER))
+                expect(250, client.mail(PROBER))
                 expect(250, client.rcpt(f"{mailbox}@bayesd.invalid"))
             expect(250, client.data(report))
     except OSError as error:
         return fault(
-            f"a report by mail does not reach the ledger: {cause(error)}",
+            f"{what} does not reach the ledger: {cause(error)}",
             "see the daemon's log; the usual cause is a full or read-only disk",
         )
-    return ok("a report by mail reaches the daemon's ledger")
+    return ok(f"{what} reaches the daemon's ledger")
 
 
-def _compare_models(address: Address, setup: Setup, engine: Engine) -> Finding:
-    folder = setup.config.data_dir
+def _compare_models(address: Address, site: Site, engine: Engine) -> Finding:
+    folder = site.config.data_dir
     restart = "restart the daemon: the store or its token has been replaced since it started"
     try:
         token = read_token(folder)
         theirs = json.loads(http_request(address, "/api/status", token))
         if theirs["node"] != engine.ledger.node.hex():
             return fault(f"the daemon has another ledger open than the one in {folder}", restart)
-        if setup.daemon and setup.daemon.scoring != setup.config.scoring:
+        if site.daemon and site.daemon.scoring != site.config.scoring:
             return ok("the daemon has this store's ledger open")
         for _ in range(_ATTEMPTS):  # a lesson that comes between the two scores makes them differ
             if _scores_agree(address, token, engine):

@@ -11,7 +11,7 @@ from pathlib import Path
 from bayesd.address import Address, NextHop, format_address
 from bayesd.doctor.clients import cause, connect, expect, http_request, mail_client
 from bayesd.doctor.findings import Finding, fault, ok, warning
-from bayesd.doctor.setup import Setup, dialled, is_local
+from bayesd.doctor.site import Site, dialled, is_local
 
 _WITHOUT = {
     "8BITMIME": "it may mangle 8-bit mail",
@@ -21,27 +21,27 @@ _WITHOUT = {
 _WITHOUT_IN_SMTP = {"DSN": "requests for delivery notices are dropped"}
 
 
-def check_listeners(setup: Setup) -> Iterator[Finding]:
-    if setup.daemon:
-        yield ok(f"the daemon runs on this store, as process {setup.daemon.pid}")
+def check_listeners(site: Site) -> Iterator[Finding]:
+    if site.daemon:
+        yield ok(f"the daemon runs on this store, as process {site.daemon.pid}")
     else:
         yield fault(
-            f"no daemon runs on the store in {setup.config.data_dir}",
+            f"no daemon runs on the store in {site.config.data_dir}",
             "start it (`systemctl start bayesd` or `bayesd serve`), or name its store with --config or --data",
         )
-    for name, address in setup.listeners.items():
-        yield _answers(name, address, setup) if setup.daemon else _is_free(name, address)
+    for name, address in site.listeners.items():
+        yield _answers(name, address, site) if site.daemon else _is_free(name, address)
         if not is_local(address):
-            yield from _exposure(name, address, setup)
+            yield from _exposure(name, address, site)
 
 
-def _answers(name: str, address: Address, setup: Setup) -> Finding:
+def _answers(name: str, address: Address, site: Site) -> Finding:
     place = f"the {name} listener at {format_address(address)}"
     try:
         if name == "http":
             http_request(dialled(address), "/healthz")
         elif name in ("proxy", "feedback"):
-            with mail_client(dialled(address), setup.protocol if name == "proxy" else "smtp", setup.config.hostname):
+            with mail_client(dialled(address), site.protocol if name == "proxy" else "smtp", site.config.hostname):
                 pass
         else:
             connect(dialled(address)).close()
@@ -73,9 +73,9 @@ def _is_free(name: str, address: Address) -> Finding:
     return ok(f"{place} is free")
 
 
-def _exposure(name: str, address: Address, setup: Setup) -> Iterator[Finding]:
+def _exposure(name: str, address: Address, site: Site) -> Iterator[Finding]:
     place = f"the {name} listener at {format_address(address)}"
-    networks = [ip_network(network) for network in setup.config.server.networks]
+    networks = [ip_network(network) for network in site.config.server.networks]
     remote = ", ".join(str(network) for network in networks if not network.is_loopback)
     if name == "http":
         yield warning(
@@ -90,17 +90,17 @@ def _exposure(name: str, address: Address, setup: Setup) -> Iterator[Finding]:
         )
 
 
-def check_next_hop(setup: Setup) -> Iterator[Finding]:
-    hop = setup.next_hop
+def check_next_hop(site: Site) -> Iterator[Finding]:
+    hop = site.next_hop
     if isinstance(hop, Path):
         yield _check_maildir(hop)
-    elif name := setup.listener_at(hop.address):
+    elif name := site.listener_at(hop.address):
         yield fault(
             f"the next hop is our own {name} listener, so mail goes round in a loop",
             "set proxy.relay to the server that takes filtered mail",
         )
     else:
-        yield from _check_server(hop, setup)
+        yield from _check_server(hop, site)
 
 
 def _check_maildir(maildir: Path) -> Finding:
@@ -110,8 +110,8 @@ def _check_maildir(maildir: Path) -> Finding:
     return fault(f"mail cannot be delivered to the Maildir {maildir}", f"make {nearest} a writable folder")
 
 
-def _check_server(hop: NextHop, setup: Setup) -> Iterator[Finding]:
-    config, place = setup.config, f"the next hop {hop.protocol}://{format_address(hop.address)}"
+def _check_server(hop: NextHop, site: Site) -> Iterator[Finding]:
+    config, place = site.config, f"the next hop {hop.protocol}://{format_address(hop.address)}"
     try:
         with mail_client(hop.address, hop.protocol, config.hostname) as client:
             if config.proxy.relay_starttls and not client.has_extn("starttls"):

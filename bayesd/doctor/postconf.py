@@ -1,8 +1,6 @@
 """Postfix's settings, as its own `postconf` reads and expands them."""
 
-import os
 import re
-import shutil
 import subprocess
 from collections import ChainMap
 from collections.abc import Iterator
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayesd.address import Address
+from bayesd.doctor.programs import find_program
 from bayesd.errors import ConfigError
 
 _PORTS = {"smtp": "25", "submission": "587", "submissions": "465", "smtps": "465"}
@@ -19,6 +18,15 @@ _UNIX = re.compile(r"\bunix:([^\s,}]+)")
 _TABLE = re.compile(r"\b(?:hash|btree|lmdb|cdb|dbm|texthash|regexp|pcre|cidr):(/[^\s,}]+)")
 _RESTRICTIONS = ("client", "helo", "sender", "relay", "recipient", "data", "end_of_data")
 _MOST_TABLE_BYTES = 16 * 1024 * 1024
+
+TRANSPORTS = {
+    "virtual_transport": "virtual_mailbox_domains",
+    "mailbox_transport": "mydestination",
+    "local_transport": "mydestination",
+    "relay_transport": "relay_domains",
+    "default_transport": "myhostname",
+}
+"""Each is used only if the setting beside it is not empty."""
 
 
 class PostfixService(NamedTuple):
@@ -45,6 +53,21 @@ class PostfixService(NamedTuple):
         hosts = [host] if host else [each for word in self.words("inet_interfaces") for each in names.get(word, [word])]
         return [(host.strip("[]"), int(port)) for host in hosts if port.isdigit()]
 
+    @property
+    def is_submission(self) -> bool:
+        """Whether it is where users who have logged in send mail, rather than where other servers do."""
+        is_closed = any(
+            re.search(r"permit_sasl_authenticated[\s,]+reject\s*$", self.get(f"smtpd_{stage}_restrictions"))
+            for stage in _RESTRICTIONS
+        )
+        port = self.name.rpartition(":")[2]
+        return self.get("smtpd_sasl_auth_enable") == "yes" and (is_closed or _PORTS.get(port, port) in ("587", "465"))
+
+    @property
+    def milters(self) -> str:
+        is_off = "no_milters" in self.words("receive_override_options")
+        return "" if is_off else self.get("smtpd_milters")
+
     def restrictions(self) -> str:
         """All its access rules as one text, with the restriction classes and the tables that they name."""
         text = with_tables(" ".join(self.get(f"smtpd_{stage}_restrictions") for stage in _RESTRICTIONS))
@@ -58,6 +81,12 @@ class PostfixService(NamedTuple):
 class PostfixConfig(NamedTuple):
     main: dict[str, str]
     services: list[PostfixService]
+    overridden: dict[str, str]
+    """The values in main.cf that a later line replaces."""
+
+    @property
+    def servers(self) -> list[PostfixService]:
+        return [service for service in self.services if service.command == "smtpd"]
 
     def destinations(self, text: str) -> Iterator[Address]:
         """The addresses that a setting or a table names. A socket's path may be meant inside the queue's chroot."""
@@ -68,16 +97,20 @@ class PostfixConfig(NamedTuple):
             yield f"{self.main['queue_directory']}/{path}"
 
 
-def find_postconf() -> str | None:
-    return shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/usr/local/sbin")
+def read_postfix(folder: Path | None) -> PostfixConfig | None:
+    """None if Postfix is not installed and no folder is named."""
+    postconf, warnings = find_program("postconf"), []
+    if postconf is None:
+        if folder:
+            raise ConfigError("Postfix's settings cannot be read: postconf is not installed")
+        return None
 
-
-def read_postfix(postconf: str, folder: Path | None) -> PostfixConfig:
     def lines(flags: str) -> list[str]:
-        command = [postconf, flags, *(["-c", str(folder)] if folder else [])]
+        command = [postconf, flags, *(["-c", str(folder.absolute())] if folder else [])]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise ConfigError(f"Postfix's settings cannot be read: {done.stderr.strip()}")
+        warnings.append(done.stderr)
         return done.stdout.splitlines()
 
     main, options = _assignments(lines("-x")), _assignments(lines("-xP"))
@@ -86,7 +119,7 @@ def read_postfix(postconf: str, folder: Path | None) -> PostfixConfig:
         prefix = f"{name}/{kind}/"
         own = {key.removeprefix(prefix): value for key, value in options.items() if key.startswith(prefix)}
         services.append(PostfixService(name, kind, command, ChainMap(own, main)))
-    return PostfixConfig(main, services)
+    return PostfixConfig(main, services, _assignments(re.findall("overriding earlier entry: (.*)", warnings[0])))
 
 
 def with_tables(text: str) -> str:

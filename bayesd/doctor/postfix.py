@@ -1,94 +1,105 @@
 """The usual mistakes in joining Postfix to bayesd, found by reading its settings."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from bayesd.config import MB
 from bayesd.daemon.circle import leads_to
 from bayesd.doctor.findings import Finding, fault, ok, warning
-from bayesd.doctor.postconf import PostfixConfig, PostfixService, find_postconf, read_postfix, with_tables
-from bayesd.doctor.setup import Setup, is_local
+from bayesd.doctor.postconf import TRANSPORTS, PostfixConfig, PostfixService, read_postfix, with_tables
+from bayesd.doctor.postfix_reports import check_reports, routes_reports
+from bayesd.doctor.postfix_transports import add_option, check_transport
+from bayesd.doctor.site import Site, is_local
 from bayesd.errors import ConfigError
 
 _FILTERS = ("content_filter", "smtpd_proxy_filter")
-_TRANSPORTS = ("virtual_transport", "mailbox_transport", "local_transport", "relay_transport", "default_transport")
 
 
-def check_postfix(setup: Setup, folder: Path | None) -> Iterator[Finding]:
-    postconf = find_postconf()
-    if postconf is None:
-        if folder:
-            yield fault("postconf is not installed, so Postfix cannot be checked", "run the doctor on Postfix's host")
-        return
+def check_postfix(site: Site, folder: Path | None) -> Generator[Finding, None, bool | None]:
+    """Returns whether Postfix hands reports to the feedback listener, or None if there is no Postfix to read."""
     try:
-        postfix = read_postfix(postconf, folder)
+        postfix = read_postfix(folder)
     except ConfigError as error:
         yield (fault if folder else warning)(str(error), "name the folder of main.cf and master.cf with --postfix")
-        return
+        return None
+    if postfix is None:
+        return None
     # Several services often share one mistake of main.cf.
-    findings = list(dict.fromkeys(_Wiring(setup, postfix).findings()))
+    findings = list(dict.fromkeys([*_Wiring(site, postfix).findings(), *check_reports(site, postfix)]))
     yield from findings or [ok("Postfix passes mail through bayesd, with none of the usual mistakes")]
+    return routes_reports(site, postfix)
 
 
 class _Wiring:
-    def __init__(self, setup: Setup, postfix: PostfixConfig) -> None:
-        self._setup, self._postfix = setup, postfix
-        self._servers = [service for service in postfix.services if service.command == "smtpd"]
-        self._transports = [
-            value for name in _TRANSPORTS if self._leads_to(value := postfix.main.get(name, ""), "proxy")
-        ]
+    def __init__(self, site: Site, postfix: PostfixConfig) -> None:
+        self._site, self._postfix = site, postfix
+        self._servers = postfix.servers
+        self._in_use = [postfix.main[name] for name, domains in TRANSPORTS.items() if postfix.main[domains]]
+        self._transports = [value for value in self._in_use if self._leads_to(value, "proxy")]
 
     def findings(self) -> Iterator[Finding]:
         after_queue, before_queue = (self._servers_with(name, "proxy") for name in _FILTERS)
         routes = self._transports + [service.get("content_filter") for service in after_queue]
         is_by_table = self._leads_to(with_tables(self._postfix.main["transport_maps"]), "proxy")
-        is_milter = self._servers_with("smtpd_milters", "milter")
-        if not (routes or before_queue or is_by_table or is_milter):
-            yield warning(
-                f"the Postfix of {self._postfix.main['config_directory']} passes no mail to this daemon's listeners",
-                "if it should, add a recipe of config/postfix, or mend the address in it",
+        with_milter = [each for each in self._servers if self._leads_to(each.milters, "milter")]
+        inbound = [each for each in with_milter if not each.is_submission]
+        if self._is_proxy_missed():
+            yield fault(
+                "Postfix passes mail to the proxy, which is off, so all of it is deferred",
+                "set proxy.relay, without which the service does not start the proxy, and reload the daemon",
             )
-        elif is_milter and (routes or before_queue):
+        elif not (routes or before_queue or is_by_table or inbound):
+            yield self._no_mail()
+        elif inbound and (self._transports or any(each in after_queue + before_queue for each in inbound)):
             yield warning("Postfix has bayesd scan mail twice, as a milter and as a proxy", "keep one of the two")
+        if with_milter:
+            yield from self._check_lost_milters()
         for route in routes:
-            yield from self._check_transport(route)
-        if before_queue and self._setup.protocol != "smtp":
+            yield from check_transport(self._site, self._postfix, route, "proxy")
+        if any(each.milters for each in before_queue):
+            yield fault(
+                "Postfix shows its milters no message that goes to smtpd_proxy_filter, so DKIM and DMARC go unchecked",
+                "use the milter recipe, which can also reject spam, or the LMTP or content-filter recipe",
+            )
+        if before_queue and self._site.protocol != "smtp":
             yield fault("smtpd_proxy_filter speaks SMTP, but bayesd expects LMTP", 'set proxy.protocol = "smtp"')
         if routes or before_queue:
             yield from self._check_limits(is_after_queue=bool(routes))
             yield from self._check_way_back(after_queue)
-        yield from self._check_feedback()
 
     def _leads_to(self, text: str, listener: str) -> bool:
-        return any(self._setup.listener_at(address) == listener for address in self._postfix.destinations(text))
+        return self._site.is_reached(listener, self._postfix.destinations(text))
 
     def _servers_with(self, setting: str, listener: str) -> list[PostfixService]:
         return [service for service in self._servers if self._leads_to(service.get(setting), listener)]
 
-    def _check_transport(self, route: str) -> Iterator[Finding]:
-        name, protocol = route.partition(":")[0], self._setup.protocol
-        client = next((each for each in self._postfix.services if (each.name, each.kind) == (name, "unix")), None)
-        if client is None:
-            yield fault(f"Postfix has no transport named {name}", "add it to master.cf, as in config/postfix")
-            return
-        if client.command != protocol:
+    def _is_proxy_missed(self) -> bool:
+        wanted = self._site.config.listeners.get("proxy")
+        if wanted is None or "proxy" in self._site.listeners:
+            return False
+        routes = " ".join([*self._in_use, *(each.get(name) for each in self._servers for name in _FILTERS)])
+        return any(leads_to(address, wanted) for address in self._postfix.destinations(routes))
+
+    def _no_mail(self) -> Finding:
+        listeners = self._site.listeners
+        has_other_clients = "spamd" in listeners or not all(
+            is_local(listeners[name]) for name in ("proxy", "milter") if name in listeners
+        )
+        return (warning if has_other_clients else fault)(
+            f"the Postfix of {self._postfix.main['config_directory']} passes no mail to this daemon's listeners",
+            "add a recipe of config/postfix, or mend the address or the kind of transport in it",
+        )
+
+    def _check_lost_milters(self) -> Iterator[Finding]:
+        earlier, now = self._postfix.overridden.get("smtpd_milters", ""), self._postfix.main["smtpd_milters"]
+        if not set(self._postfix.destinations(earlier)) <= set(self._postfix.destinations(now)):
             yield fault(
-                f"Postfix's transport {name} speaks {client.command}, but bayesd expects {protocol}",
-                f"make its command `{protocol}` in master.cf, or change proxy.protocol",
+                f"a second smtpd_milters line in main.cf has switched off {earlier}",
+                "list all milters on one line, with bayesd last",
             )
-            return
-        wanted = [
-            ("disable_mime_output_conversion", "yes", "may re-encode mail, which breaks DKIM signatures"),
-            (f"{protocol}_line_length_limit", "0", "breaks long lines, and so DKIM signatures"),
-        ]
-        if protocol == "smtp":
-            wanted.append(("smtp_send_xforward_command", "yes", "hides the original client from the logs"))
-        for setting, value, harm in wanted:
-            if client.get(setting) != value:
-                yield warning(f"Postfix's transport {name} {harm}", _add_option(client, f"{setting}={value}"))
 
     def _check_limits(self, is_after_queue: bool) -> Iterator[Finding]:
-        config = self._setup.config
+        config = self._site.config
         if is_after_queue and config.actions.reject_above:
             yield fault(
                 "bayesd rejects spam that Postfix has already accepted, which bounces it to forged senders",
@@ -102,9 +113,9 @@ class _Wiring:
             )
 
     def _check_way_back(self, after_queue: list[PostfixService]) -> Iterator[Finding]:
-        hop = self._setup.next_hop
+        hop = self._site.next_hop
         if isinstance(hop, Path):
-            yield warning(
+            yield (fault if hop == self._site.config.data_dir / "Maildir" else warning)(
                 f"all mail that Postfix passes to bayesd ends in one Maildir, {hop}",
                 "set proxy.relay to Postfix's return listener, or to Dovecot",
             )
@@ -120,6 +131,7 @@ class _Wiring:
                 )
                 continue
             yield from self._check_return_listener(server)
+            yield from _check_milters(server)
             if after_queue:
                 yield from _check_repeats(server, after_queue)
             elif "no_address_mappings" in server.words("receive_override_options"):
@@ -132,7 +144,7 @@ class _Wiring:
         place = f"Postfix's return listener {server.name}"
         for name in _FILTERS:
             if self._leads_to(server.get(name), "proxy"):
-                yield fault(f"{place} passes mail to bayesd again, in a loop", _add_option(server, f"{name}="))
+                yield fault(f"{place} passes mail to bayesd again, in a loop", add_option(server, f"{name}="))
         if self._transports:
             yield fault(
                 f"Postfix delivers through bayesd ({self._transports[0]}), which hands the mail back to it, in a loop",
@@ -149,42 +161,23 @@ class _Wiring:
         if not server.get("smtpd_authorized_xforward_hosts"):
             yield warning(
                 f"{place} does not learn who the original client was",
-                _add_option(server, "smtpd_authorized_xforward_hosts=127.0.0.0/8"),
+                add_option(server, "smtpd_authorized_xforward_hosts=127.0.0.0/8"),
             )
 
-    def _check_feedback(self) -> Iterator[Finding]:
-        """The feedback listener believes the envelope sender, so only mail from that sender's login may reach it."""
-        if "feedback" not in self._setup.listeners:
-            return
-        recipe = "route reports as config/postfix/feedback does"
-        for name in ("transport_maps", "relayhost", *_TRANSPORTS):
-            if self._leads_to(with_tables(self._postfix.main.get(name, "")), "feedback"):
-                yield fault(
-                    f"Postfix's {name} exposes the feedback port: any mail can follow it, and teach in any name",
-                    f"remove that entry, and {recipe}",
-                )
-        for server in self._servers:
-            rules = " ".join([server.restrictions(), *map(server.get, _FILTERS)])
-            if not self._leads_to(rules, "feedback"):
-                continue
-            if server.get("smtpd_sasl_auth_enable") != "yes":
-                yield fault(f"Postfix's service {server.name} exposes the feedback port to mail with no login", recipe)
-            elif "sender_login_mismatch" not in rules:
-                yield fault(
-                    f"Postfix's service {server.name} lets any login report in another user's name",
-                    "put reject_sender_login_mismatch before the FILTER, and set smtpd_sender_login_maps",
-                )
+
+def _check_milters(back: PostfixService) -> Iterator[Finding]:
+    """To a milter on the return listener, every message comes from this host."""
+    fix = f"in master.cf, add no_milters to the receive_override_options of {back.name}"
+    if back.milters:
+        yield fault("milters take filtered mail for local mail, so a DKIM milter signs an outsider's forgery", fix)
+    elif "no_milters" not in back.words("receive_override_options") and "smtpd_milters" not in back.settings.maps[0]:
+        yield warning("no_milters is missing, so any milter would take filtered mail for local mail", fix)
 
 
 def _check_repeats(back: PostfixService, fronts: list[PostfixService]) -> Iterator[Finding]:
     """With content_filter, Postfix receives each message twice, but must do each thing to it once."""
     skipped = back.words("receive_override_options")
     fix = f"in master.cf, add {{}} to the receive_override_options of {back.name}"
-    if "no_milters" not in skipped and back.settings.maps[0].get("smtpd_milters") != "":
-        if back.get("smtpd_milters"):
-            yield fault("milters see each message twice, since no_milters is missing", fix.format("no_milters"))
-        else:
-            yield warning("no_milters is missing, so any milter would see each message twice", fix.format("no_milters"))
     if "no_header_body_checks" not in skipped and (back.get("header_checks") or back.get("body_checks")):
         yield warning("header and body checks run twice on each message", fix.format("no_header_body_checks"))
     for front in fronts:
@@ -196,7 +189,3 @@ def _check_repeats(back: PostfixService, fronts: list[PostfixService]) -> Iterat
             )
         elif not any(skips):
             yield warning("aliases and automatic copies are applied twice", fix.format("no_address_mappings"))
-
-
-def _add_option(service: PostfixService, option: str) -> str:
-    return f"in master.cf, add `-o {option}` to {service.name}"

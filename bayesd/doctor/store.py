@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bayesd.config import MB
 from bayesd.doctor.findings import Finding, fault, ok, warning
-from bayesd.doctor.setup import Setup
+from bayesd.doctor.site import Site
 from bayesd.engine.engine import Engine
 from bayesd.engine.status import status
 from bayesd.engine.users import UserNames
@@ -19,8 +19,8 @@ from bayesd.errors import ConfigError
 _LITTLE_SPACE = 200 * MB
 
 
-def check_settings(setup: Setup) -> Iterator[Finding]:
-    config, daemon = setup.config, setup.daemon
+def check_settings(site: Site) -> Iterator[Finding]:
+    config, daemon = site.config, site.daemon
     try:
         UserNames(config.users)
     except ConfigError as error:
@@ -59,7 +59,9 @@ def check_permissions(folder: Path) -> Iterator[Finding]:
     # A folder that others may list gives nothing away, so long as its files are closed to them.
     exposed = [entry for entry, found in entries.items() if found.st_mode & (0o022 if entry == "the folder" else 0o066)]
     strangers = [entry for entry, found in entries.items() if owner not in (found.st_uid, 0)]
-    read_only = [entry for entry, found in entries.items() if not found.st_mode & stat.S_IWUSR and entry != "token"]
+    read_only = [
+        entry for entry, found in entries.items() if not found.st_mode & stat.S_IWUSR and not entry.endswith("token")
+    ]
     problems = [
         (exposed, "the store holds private mail, but other users have access to", f"chmod -R go= {quoted}"),
         (strangers, f"{name} owns the store, but not", f"chown -R {name} {quoted}"),

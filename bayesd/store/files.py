@@ -9,6 +9,9 @@ from pathlib import Path
 
 from bayesd.errors import StoreError
 
+SPOOL_FOLDER = "spool"
+TEACH_TOKEN = "teach-token"
+
 
 def create_private(path: Path, *, in_store: bool = True) -> None:
     """Make an empty file unless there is one."""
@@ -67,11 +70,11 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def alone_in(folder: Path) -> Iterator[None]:
+def alone_in(folder: Path, *, wait: bool = True) -> Iterator[None]:
     """Keep other threads and processes that ask the same waiting. It needs no file, and so no free space."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
     finally:
         os.close(descriptor)
@@ -86,14 +89,14 @@ def is_on_read_only_disk(path: Path) -> bool:
     return False
 
 
-def make_token(folder: Path) -> None:
-    if not (folder / "token").exists():
-        with replacing(folder / "token") as draft:
+def make_token(folder: Path, name: str = "token") -> None:
+    if not (folder / name).exists():
+        with replacing(folder / name) as draft:
             draft.write_text(os.urandom(24).hex() + "\n")
 
 
-def read_token(folder: Path) -> str:
-    path = folder / "token"
+def read_token(folder: Path, name: str = "token") -> str:
+    path = folder / name
     try:
         token = path.read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeError) as error:

@@ -11,11 +11,12 @@ from bayesd.config import Config
 from bayesd.web.replies import Refusal
 
 SESSION_SECONDS = 7 * 86400
+_TEACHING_PATHS = frozenset({"/api/learn", "/api/forget", "/api/move"})
 
 
 class Access:
-    def __init__(self, config: Config, token: str) -> None:
-        self._token = token.encode()
+    def __init__(self, config: Config, token: str, teach_token: str = "") -> None:
+        self._token, self._teach_token = token.encode(), teach_token.encode()
         names = ("localhost", config.hostname, config.http.listen, *config.http.hosts)
         self._names = {_host_name(name) for name in names}
         self._is_ours = lru_cache(64)(self._names_us)
@@ -41,15 +42,19 @@ class Access:
             raise Refusal(403, "requests from other web sites are refused")
 
     def check_caller(self, request: web.Request) -> None:
-        if not self.knows(request):
+        if self.may_only_teach(request):
+            if request.path not in _TEACHING_PATHS:
+                raise Refusal(403, "this token can only teach, in a user's name")
+        elif not self.knows(request):
             raise Refusal(401, "send `Authorization: Bearer TOKEN`, with the file `token` of the data folder as TOKEN")
 
+    def may_only_teach(self, request: web.Request) -> bool:
+        return bool(self._teach_token) and _same(_bearer(request) or "", self._teach_token)
+
     def knows(self, request: web.Request) -> bool:
-        credentials = request.headers.get("Authorization")
-        if credentials is not None:
-            scheme, _, token = credentials.partition(" ")
-            if scheme.lower() == "bearer":
-                return _same(token.strip(), self._token)
+        """Whether the caller is the operator."""
+        if (token := _bearer(request)) is not None:
+            return _same(token, self._token)
         ends, _, signature = request.cookies.get(self._cookie, "").partition(".")
         return _same(signature, self._sign(f"session {ends}").encode()) and int(ends) > time.time()
 
@@ -82,7 +87,12 @@ class Access:
 
 def has_token(request: web.Request) -> bool:
     """Whether a caller that was let in is a program with the token, not a browser with a session."""
-    return request.headers.get("Authorization", "")[:6].lower() == "bearer"
+    return _bearer(request) is not None
+
+
+def _bearer(request: web.Request) -> str | None:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def _same(given: str, expected: bytes) -> bool:

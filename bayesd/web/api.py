@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import TypeVar
 
 import msgspec
 from aiohttp import web
@@ -11,14 +12,14 @@ from bayesd.engine.status import status
 from bayesd.errors import InputError
 from bayesd.mail import mbox
 from bayesd.mail.extract import Extract
-from bayesd.mail.folders import judge_move
-from bayesd.service.service import Service
+from bayesd.service.mailbox_events import teach_move
+from bayesd.service.service import Service, Taught
 from bayesd.store.records import Route
 from bayesd.verdict import Label
-from bayesd.web.access import has_token
+from bayesd.web.access import Access, has_token
 from bayesd.web.parameters import from_request
 from bayesd.web.questions import About, Question, Text
-from bayesd.web.replies import reply
+from bayesd.web.replies import Refusal, reply
 
 _REST_AFTER_EXPLAINING = 3  # times as long as it took
 
@@ -32,9 +33,12 @@ class Move(About, kw_only=True):
     target: Text = msgspec.field(name="to")
 
 
+A = TypeVar("A", bound=About)
+
+
 class Api:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, access: Access) -> None:
+        self._service, self._access = service, access
         self._engine = service.engine
         self._explaining = asyncio.Lock()
 
@@ -66,18 +70,19 @@ class Api:
         return reply({**explanation.describe(), "extract": texts})
 
     async def learn(self, request: web.Request) -> web.Response:
-        report = await from_request(request, Report, self._service)
-        return await self._teach(report.label, report, _route(request))
+        report = await self._feedback(request, Report)
+        taught = await self._service.teach(report.label, report.user, _route(request), report.message, report.id)
+        return self._outcome(request, report.label, taught)
 
     async def forget(self, request: web.Request) -> web.Response:
-        return await self._teach(None, await from_request(request, About, self._service), _route(request))
+        about = await self._feedback(request, About)
+        taught = await self._service.teach(None, about.user, _route(request), about.message, about.id)
+        return self._outcome(request, None, taught)
 
     async def move(self, request: web.Request) -> web.Response:
-        move = await from_request(request, Move, self._service)
-        label = judge_move(move.source or None, move.target, self._service.config.folders)
-        if label is None:
-            return reply({"outcome": "ignored", "label": None})
-        return await self._teach(label, move, "imap")
+        move = await self._feedback(request, Move)
+        lesson = await teach_move(self._service, move.user, move.source or None, move.target, move.message, move.id)
+        return self._outcome(request, *lesson) if lesson else reply({"outcome": "ignored", "label": None})
 
     async def _question(self, request: web.Request) -> tuple[Question, str]:
         question = await from_request(request, Question, self._service)
@@ -93,14 +98,22 @@ class Api:
             rest = _REST_AFTER_EXPLAINING * (time.thread_time() - started)
             asyncio.get_running_loop().call_later(rest, self._explaining.release)
 
-    async def _teach(self, label: Label | None, about: About, route: Route) -> web.Response:
+    async def _feedback(self, request: web.Request, shape: type[A]) -> A:
+        about = await from_request(request, shape, self._service)
+        if about.user is None and self._access.may_only_teach(request):
+            raise Refusal(403, "this token can only teach in a user's name, so give `user`")
         if about.message and mbox.holds_several(about.message):
             raise InputError(
                 "this is an mbox of several messages: send each without its `From ` line, or use `bayesd learn`"
             )
-        taught = await self._service.teach(label, about.user, route, about.message, about.id)
+        return about
+
+    def _outcome(self, request: web.Request, label: Label | None, taught: Taught) -> web.Response:
+        outcome = {"outcome": taught.outcome, "label": label}
+        if self._access.may_only_teach(request):  # a user's scores would show what that user has reported
+            return reply(outcome)
         before, after = taught.before.describe(), taught.after.describe()
-        return reply({"outcome": taught.outcome, "label": label, **after, "before": before, "after": after})
+        return reply({**outcome, **after, "before": before, "after": after})
 
 
 def _route(request: web.Request) -> Route:

@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler, Middleware
 from bayesd.errors import BayesdError, InputError
 from bayesd.protocols.listener import Acceptor, Listener
 from bayesd.service.service import Service
-from bayesd.store.files import read_token
+from bayesd.store.files import TEACH_TOKEN, read_token
 from bayesd.web.access import Access
 from bayesd.web.api import Api
 from bayesd.web.connection import HttpConnection
@@ -45,11 +45,13 @@ async def serve(sock: socket.socket, service: Service) -> Listener:
 
 
 def make_app(service: Service) -> web.Application:
-    access = Access(service.config, read_token(service.config.data_dir))
+    folder = service.config.data_dir
+    teach_token = read_token(folder, TEACH_TOKEN) if (folder / TEACH_TOKEN).exists() else ""
+    access = Access(service.config, read_token(folder), teach_token)
     app = web.Application(middlewares=[_gate(access)])
     reader = Reader()
     parts = (
-        Api(service),
+        Api(service, access),
         Monitoring(service),
         Overview(service, reader),
         ReceiptLists(service, reader),

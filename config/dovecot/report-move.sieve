@@ -11,8 +11,4 @@ if environment :is "imap.cause" "COPY" {
 if string :is "${to}" "Trash" { stop; }
 if allof (string :is "${from}" ["", "INBOX"], string :is "${to}" ["INBOX", "Archive", "Drafts", "Sent"]) { stop; }
 
-if string :is "${from}" "" {
-    pipe :copy "bayesd-report" ["${user}", "${to}"];
-} else {
-    pipe :copy "bayesd-report" ["${user}", "${to}", "${from}"];
-}
+pipe :copy "bayesd-report" ["move", "${user}", "${to}", "${from}"];

@@ -19,7 +19,7 @@ def test_a_closed_folder_is_all_that_is_said(tmp_path):
     tmp_path.chmod(0o700)
     os.seteuid(pwd.getpwnam("nobody").pw_uid)
     try:
-        finding = next(findings := examine(config, tmp_path))
+        finding = next(findings := examine(config, tmp_path, tmp_path))
     finally:
         os.seteuid(0)
     assert "closed to this user" in finding.text

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import smtplib
 
@@ -15,14 +16,15 @@ from tests.support.postfix import Postfix, shipped
 from tests.support.programs import need_root
 
 ALL_OFF = 'proxy.listen = "off"\nfeedback.listen = "off"\nhttp.listen = "off"\n'
+UNWIRED = re.compile("Postfix|no way to report")
 
 
 @pytest.fixture
 def doctor(tmp_path):
-    """Gives the faults and warnings as text, each with its fix. Its Postfix is one that has nothing to do with us."""
+    """Gives the faults and warnings as text, each with its fix. Its Postfix and Dovecot have nothing to do with us."""
     postfix = tmp_path / "postfix"
     postfix.mkdir()
-    for name, text in (("main.cf", "myhostname = mail.example.com\n"), ("master.cf", "")):
+    for name, text in (("main.cf", "myhostname = mail.example.com\n"), ("master.cf", ""), ("dovecot.conf", "")):
         (postfix / name).write_text(text)
         os.utime(postfix / name, (0, 0))
 
@@ -30,11 +32,11 @@ def doctor(tmp_path):
         config = tmp_path / "bayesd.toml"
         if settings is not None:
             config.write_text(settings)
-        flags = ("--json", "--config", config, "--data", tmp_path / "data", "--postfix", postfix)
+        flags = ("--json", "--config", config, "--data", tmp_path / "data", "--postfix", postfix, "--dovecot", postfix)
         done = run_bayesd("doctor", *flags, code=None)
         findings = [json.loads(line) for line in done.stdout.splitlines()]
         assert (done.returncode, done.stderr) == (any(each["level"] == "fault" for each in findings), b"")
-        problems = [each for each in findings if each["level"] != "ok" and "Postfix" not in each["text"]]
+        problems = [each for each in findings if each["level"] != "ok" and not UNWIRED.search(each["text"])]
         assert all(each["fix"] for each in problems)
         return "\n".join("{level}: {text}; {fix}".format(**each) for each in problems)
 
@@ -42,11 +44,13 @@ def doctor(tmp_path):
 
 
 def test_a_sound_site_passes_and_is_left_as_it_was(tmp_path, data):
-    ports = {port: free_port() for port in (25, 10025, 10026)}
+    ports = {port: free_port() for port in (25, 587, 10025, 10026, 10027)}
     flags = ("--listen", f"127.0.0.1:{ports[10025]}", "--relay", f"smtp://127.0.0.1:{ports[10026]}")
-    with Postfix(**shipped("content-filter", ports)) as postfix, Daemon(tmp_path, *flags) as daemon:
+    flags += ("--feedback-listen", f"127.0.0.1:{ports[10027]}")
+    with Postfix(**shipped("content-filter feedback", ports)) as postfix, Daemon(tmp_path, *flags) as daemon:
         before = (data / "ledger.mdb").read_bytes()
-        output = daemon.run("doctor", "--postfix", postfix.folder).stdout.decode()
+        (tmp_path / "dovecot.conf").touch()
+        output = daemon.run("doctor", "--postfix", postfix.folder, "--dovecot", tmp_path).stdout.decode()
         assert output.endswith("0 faults, 0 warnings.\n")
         for words in ("reaches the daemon's ledger", "scores with this store's ledger", "XFORWARD", "Postfix passes"):
             assert words in output
@@ -104,7 +108,7 @@ def test_listeners_that_turn_this_host_away(tmp_path, data, doctor):
     with Daemon(tmp_path, settings='server.networks = ["192.0.2.0/24"]'):
         findings = doctor()
     assert "fault: the proxy listener" in findings
-    assert "fault: a report by mail does not reach the ledger" in findings
+    assert "fault: the feedback listener" in findings
 
 
 def test_settings_that_differ_from_the_daemons(tmp_path, data, doctor):

@@ -10,8 +10,7 @@ import pytest
 
 from bayesd.cli.sample_mail import campaign
 from bayesd.protocols.imap import PASSWORD_VARIABLE
-from bayesd.store.files import make_token
-from tests.support.daemon import Daemon, free_port, run_bayesd, wait_for
+from tests.support.daemon import run_bayesd, wait_for
 from tests.support.dovecot import PASSWORD, SHIPPED, Dovecot
 from tests.support.mail import message, samples, train
 from tests.support.postfix import Postfix, shipped
@@ -19,13 +18,11 @@ from tests.support.postfix import Postfix, shipped
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder, http = tmp_path_factory.mktemp("site"), f"127.0.0.1:{free_port()}"
-    train(folder / "data")
-    make_token(folder / "data")
     with ExitStack() as stack:
-        dovecot = stack.enter_context(Dovecot(bayesd=(f"http://{http}", folder / "data" / "token")))
-        flags = ("--protocol", "lmtp", "--relay", f"lmtp://127.0.0.1:{dovecot.lmtp}", "--http", http)
-        daemon = stack.enter_context(Daemon(folder, *flags))
+        dovecot = stack.enter_context(Dovecot(recipe=True))
+        train(dovecot.data)
+        flags = ("--protocol", "lmtp", "--relay", f"lmtp://127.0.0.1:{dovecot.lmtp}")
+        daemon = stack.enter_context(dovecot.daemon(tmp_path_factory.mktemp("site"), *flags))
         recipe = shipped("lmtp", {10025: daemon.address("proxy")[1]})
         recipe["main"] += "\nvirtual_mailbox_domains = example.com\n"
         yield SimpleNamespace(dovecot=dovecot, daemon=daemon, postfix=stack.enter_context(Postfix(**recipe)))
@@ -46,6 +43,7 @@ def deliver(site, mail, *users):
 
 def lessons(site, user):
     """The route and label of each of a user's lessons, oldest first."""
+    site.dovecot.wait_for_spool()
     lines = site.daemon.run("history", "--json", "--user", user).stdout.splitlines()
     return [f"{lesson['route']} {lesson['label']}" for lesson in map(json.loads, reversed(lines))]
 
@@ -91,16 +89,35 @@ def test_only_an_upload_to_junk_teaches(site):
     assert lessons(site, "accounts@example.com") == ["imap spam"] * 2
 
 
-def test_a_move_works_while_bayesd_is_down(tmp_path):
-    make_token(tmp_path)
-    with (
-        Dovecot(bayesd=(f"http://127.0.0.1:{free_port()}", tmp_path / "token")) as dovecot,
-        dovecot.log_in("inbox@example.com") as client,
-    ):
-        client.upload("INBOX", message())
+def test_moves_made_while_bayesd_is_down_are_learned_in_order(tmp_path):
+    with Dovecot(recipe=True) as dovecot, dovecot.log_in("inbox@example.com") as client:
+        for mail in samples("ham", 5):
+            client.upload("INBOX", mail)
         client.move_all("INBOX", "Junk")
-        assert (client.messages("INBOX"), client.messages("Junk")) == ([], [message()])
-        wait_for(lambda: "bayesd-report: curl: (7)" in dovecot.log)
+        client.move_all("Junk", "INBOX")
+        (dovecot.data / "spool" / "odd.report").write_bytes(b"no report")
+        with dovecot.daemon(tmp_path, "--workers=2") as daemon:
+            taught = lessons(SimpleNamespace(dovecot=dovecot, daemon=daemon), "inbox@example.com")
+        assert taught == ["imap spam"] * 5 + ["imap ham"] * 5
+
+
+def test_other_accounts_cannot_reach_the_report_service(site):
+    socket = site.dovecot.folder / "run" / "bayesd-report"
+    assert socket.is_socket()
+    for groups, is_open in (([], False), (["dovecot"], True)):
+        done = subprocess.run(["test", "-w", socket], user="nobody", group="nogroup", extra_groups=groups)
+        assert (done.returncode == 0) == is_open
+
+
+def test_the_spool_takes_a_report_only_in_the_callers_name_and_while_it_has_room(tmp_path):
+    def report(user):
+        command = [SHIPPED / "bayesd-spool", tmp_path, "move", user, "Junk"]
+        return subprocess.run(command, input=message(), env={"USER": "inbox"}).returncode
+
+    assert (report("inbox"), report("sales")) == (0, 77)
+    (tmp_path / "full").touch()
+    assert report("inbox") == 75
+    assert len(list(tmp_path.glob("*.report"))) == 1
 
 
 def test_an_account_is_learned_once_by_imap_or_from_its_maildir(tmp_path, monkeypatch):
@@ -115,11 +132,11 @@ def test_an_account_is_learned_once_by_imap_or_from_its_maildir(tmp_path, monkey
             return {word: int(number) for number, word in re.findall(r" (\d+) (\w+)", output)}
 
         for folder, mail in zip(("INBOX", "Sent", "Archive", "Junk", "Trash"), samples("ham", 5), strict=True):
-            client.upload(folder, mail)
+            client.upload(folder, mail, r"(\Seen)")
         assert learn(account) == {"learned": 4, "spam": 1, "ham": 3}
         assert learn(dovecot.maildir(user)) == {"unchanged": 4, "spam": 1, "ham": 3}
         client.move_all("INBOX", "Junk")
-        client.upload("INBOX", message())
+        client.upload("INBOX", message(), r"(\Seen)")
         assert learn(account) == {"unchanged": 3, "moved": 1, "learned": 1, "spam": 2, "ham": 3}
 
 
@@ -130,7 +147,7 @@ def test_roundcubes_commands(site, tmp_path):
     places = {
         "/usr/local/bin": SHIPPED,
         "http://127.0.0.1:8825": site.daemon.url(""),
-        "/etc/roundcube/bayesd-token": site.daemon.data / "token",
+        "/etc/roundcube/bayesd-token": site.daemon.data / "teach-token",
         "%u": "'WebMail+x@example.com'",
         "%f": tmp_path / "mail",
         "/var/log/roundcube": tmp_path,
@@ -152,6 +169,6 @@ def test_the_script_says_why_it_failed(site, tmp_path):
     before = site.daemon.status()["lessons"]
     code, text = report(tmp_path / "stale", "spam", "inbox@example.com")
     assert (code, "401" in text) == (1, True)
-    assert report(site.daemon.data / "token", "spam", "")[0] == 64  # or it would be the operator's word
-    assert report(site.daemon.data / "token", "forget", "inbox@example.com") == (0, "")
+    assert report(site.daemon.data / "teach-token", "spam", "")[0] == 64  # or it would be the operator's word
+    assert report(site.daemon.data / "teach-token", "forget", "inbox@example.com") == (0, "")
     assert site.daemon.status()["lessons"] == before

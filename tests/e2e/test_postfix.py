@@ -6,35 +6,22 @@ import smtplib
 import ssl
 from contextlib import contextmanager
 
-import dkim
 import pytest
-from cryptography.hazmat.primitives.asymmetric import rsa
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.dovecot import PASSWORD, Dovecot
+from tests.support.lived_in import signed, verifies
 from tests.support.mail import message, samples, train
 from tests.support.next_hop import NextHop
 from tests.support.postfix import Postfix, shipped
 from tests.support.smtp import INBOX, SALES, SENDER, Client, forward, verdict_of
 
 SPAM = samples("spam", 1, seed=1)[0]
-KEY = rsa.generate_private_key(65537, 2048)
 AWKWARD = message(
     "Grüße",
     "Grüße  \n.\n..dots\nFrom here\n" + "long " * 1000,
     headers="Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n",
 )
-
-
-def signed(raw):
-    pem = KEY.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
-    return dkim.sign(raw, b"test", b"example.org", pem, canonicalize=(b"simple", b"simple")) + raw
-
-
-def verifies(raw):
-    public = KEY.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
-    return dkim.verify(raw, dnsfunc=lambda *_, **__: b"v=DKIM1; p=" + base64.b64encode(public))
 
 
 def send(port, raw, recipients=(INBOX,), **options):

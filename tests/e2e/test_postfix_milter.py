@@ -8,6 +8,7 @@ import pytest
 
 from bayesd.engine.samples import read_sample
 from bayesd.mail.stamp import find_id
+from bayesd.store.records import unpack_extract
 from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.mail import message, samples, train
 from tests.support.postfix import Postfix, shipped
@@ -74,7 +75,9 @@ def test_the_message_is_read_as_it_was_sent(daemon, postfix):
     with connect(postfix) as client:
         above, _ = queue(postfix, client, AWKWARD)
     receipt, sample = daemon.receipt(find_id(above))
-    assert (receipt.users, sample) == (["inbox@example.com"], read_sample(AWKWARD))
+    scanned, sent = (unpack_extract(each.packed_extract) for each in (sample, read_sample(AWKWARD)))
+    assert (receipt.users, sample.identity) == (["inbox@example.com"], read_sample(AWKWARD).identity)
+    assert (scanned.subject, scanned.text, scanned.headers) == (sent.subject, sent.text, sent.headers)
 
 
 def test_a_logins_mail_is_learned_in_its_name(daemon, postfix):

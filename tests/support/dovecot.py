@@ -2,12 +2,14 @@
 
 import imaplib
 import shutil
+import signal
 import subprocess
+from functools import reduce
 from pathlib import Path
 
 import trustme
 
-from tests.support.daemon import free_port
+from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.programs import program
 from tests.support.server import Server
 
@@ -61,14 +63,15 @@ service lmtp {{
 class Dovecot(Server):
     """`settings` are further lines of dovecot.conf.
 
-    With `bayesd`, a pair of the API's URL and the token's path, the recipe of config/dovecot is installed.
+    With `recipe`, config/dovecot is installed, and reports go to the spool of the store in `data`. The account
+    `daemon` stands in for `bayesd`: it is neither root nor the owner of the mail.
     """
 
     PROGRAM, STARTED = "dovecot", "starting up"
 
-    def __init__(self, settings="", bayesd=None):
+    def __init__(self, settings="", recipe=False):
         self.imap, self.imaps, self.lmtp = free_port(), free_port(), free_port()
-        self._settings, self._bayesd = settings, bayesd
+        self._settings, self._recipe = settings, recipe
 
     def prepare(self):
         (self.folder / "mail").mkdir()
@@ -76,12 +79,33 @@ class Dovecot(Server):
         authority, self.ca_file = trustme.CA(), self.folder / "ca.pem"
         authority.cert_pem.write_to_path(self.ca_file)
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
-        config = self.folder / "dovecot.conf"
         base = _CONFIG.format(folder=self.folder, password=PASSWORD, imap=self.imap, imaps=self.imaps, lmtp=self.lmtp)
-        config.write_text(base + self._settings + (self._install(*self._bayesd) if self._bayesd else ""))
-        if self._bayesd:
-            subprocess.run([program("sievec"), "-c", config, self.folder / "bayesd"], check=True)
-        return [self.program, "-F", "-c", config]
+        self.config.write_text(base + self._settings)
+        if self._recipe:
+            self._install()
+        return [self.program, "-F", "-c", self.config]
+
+    @property
+    def config(self):
+        return self.folder / "dovecot.conf"
+
+    @property
+    def data(self):
+        return self.folder / "data"
+
+    def daemon(self, folder, *flags, settings=""):
+        """A daemon on the store that the recipe reports to."""
+        daemon = Daemon(folder, *flags, settings=settings)
+        daemon.data = self.data
+        return daemon
+
+    def wait_for_spool(self):
+        wait_for(lambda: not any(self.data.glob("spool/*.report")))
+
+    def reload(self):
+        reloads = self.log.count("SIGHUP received")
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.log.count("SIGHUP received") > reloads)
 
     def maildir(self, user):
         return self.folder / "mail" / user / "Maildir"
@@ -91,21 +115,17 @@ class Dovecot(Server):
         client.authenticate("PLAIN", lambda _: f"\0{user}\0{PASSWORD}".encode())
         return client
 
-    def _install(self, url, token_file):
-        shutil.copytree(SHIPPED, self.folder / "bayesd")
-        recipe = (SHIPPED / "dovecot-2.3.conf").read_text()
-        token = shutil.copy2(token_file, self.folder / "token")
-        shutil.chown(token, "daemon")  # stands in for the user bayesd: neither root nor the owner of the mail
-        places = {
-            "/etc/dovecot": self.folder,
-            "http://127.0.0.1:8825": url,
-            "/var/lib/bayesd/token": token,
-            "user = bayesd": "user = daemon",
-        }
-        for shipped, here in places.items():
-            assert shipped in recipe
-            recipe = recipe.replace(shipped, str(here))
-        return recipe
+    def _install(self):
+        """As docs/dovecot.md says."""
+        self.data.mkdir(mode=0o700)
+        shutil.chown(self.data, "daemon")
+        installed = shutil.copytree(SHIPPED, self.folder / "bayesd")
+        places = {"/etc/dovecot": self.folder, "/var/lib/bayesd": self.data, "user = bayesd": "user = daemon"}
+        for file in installed.glob("*.conf"):
+            file.write_text(reduce(lambda text, old: text.replace(old, str(places[old])), places, file.read_text()))
+        own = self.config.read_text()
+        self.config.write_text(f"!include bayesd/dovecot-2.3-defaults.conf\n{own}\n!include bayesd/dovecot-2.3.conf\n")
+        subprocess.run([program("sievec"), "-c", self.config, installed], check=True)
 
 
 class Client(imaplib.IMAP4):

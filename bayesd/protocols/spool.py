@@ -1,0 +1,78 @@
+"""Reads the reports that config/dovecot/bayesd-spool leaves in the data folder, oldest first.
+
+A file is removed only once its lesson is on the disk, so a restart loses none. After a crash one may be read twice,
+which changes nothing.
+"""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from bayesd.errors import InputError, TemporaryError
+from bayesd.service.mailbox_events import teach_move
+from bayesd.service.service import Service
+from bayesd.store.files import SPOOL_FOLDER, alone_in
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.05
+_RETRY_SECONDS = 2
+_DRAFT_SECONDS = 3600  # after which an unfinished file is that of a script that was killed
+
+
+async def read_spool(service: Service) -> None:
+    """Runs until it is cancelled. Of several workers, one reads at a time, which keeps each user's reports in order."""
+    folder = service.config.data_dir / SPOOL_FOLDER
+    while True:
+        await asyncio.sleep(_POLL_SECONDS)
+        try:
+            with suppress(FileNotFoundError, BlockingIOError), alone_in(folder, wait=False):
+                if any(folder.iterdir()):
+                    for file in await asyncio.to_thread(_waiting_reports, folder):
+                        await _take(file, service)
+        except (TemporaryError, OSError) as error:
+            log.warning("reports are waiting in %s: %s", folder, error)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+
+def _waiting_reports(folder: Path) -> list[Path]:
+    """Oldest first. The script's mark of a full spool and its abandoned drafts are removed."""
+    (folder / "full").unlink(missing_ok=True)
+    for draft in folder.glob("*.draft"):
+        with suppress(FileNotFoundError):
+            if draft.stat().st_mtime < time.time() - _DRAFT_SECONDS:
+                draft.unlink()
+    return sorted(folder.glob("*.report"), key=lambda file: file.stat().st_mtime_ns)
+
+
+async def _take(file: Path, service: Service) -> None:
+    size = file.stat().st_size
+    try:
+        if size > service.config.limits.message_size:
+            raise InputError("it is larger than limits.message_mb")
+        if not service.capacity.reserve(size):
+            raise TemporaryError("mail in progress fills limits.buffered_mb")
+        try:
+            await _teach(await asyncio.to_thread(file.read_bytes), service)
+        finally:
+            service.capacity.release(size)
+    except InputError as error:
+        log.warning("a report in the spool is dropped: %s", error)
+    except (TemporaryError, OSError):
+        raise
+    except Exception:  # to keep the file would hold up every later report
+        log.exception("a report in the spool is dropped")
+    file.unlink()
+
+
+async def _teach(report: bytes, service: Service) -> None:
+    *fields, message = report.split(b"\0", 4)
+    match [field.decode(errors="replace") for field in fields]:
+        case ["move", user, target, source]:
+            await teach_move(service, user, source or None, target, message)
+        case ["forget", user, _, _]:
+            await service.teach(None, user, "imap", message)
+        case _:
+            raise InputError("bayesd-spool did not write it")

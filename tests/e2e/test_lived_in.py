@@ -1,0 +1,141 @@
+"""Every recipe, with real mail, on a site whose Postfix and Dovecot already do other things."""
+
+import json
+import re
+import smtplib
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.daemon import free_port, wait_for
+from tests.support.dovecot import Dovecot
+from tests.support.lived_in import NETWORKS, lived_in, send_from_outside, signed, submit, verifies
+from tests.support.mail import message, samples, train
+from tests.support.postfix import Postfix, shipped
+from tests.support.smtp import INBOX, SALES, forward, verdict_of
+
+SPAM, HAM = samples("spam", 1, seed=1)[0], b"X-Mailer: Plain\r\n" + samples("ham", 1, seed=1)[0]
+FORGERY = message("Pay this today", sender="accounts@example.com", headers="Date: 1 Jan 2027 10:00 +0000\n")
+
+
+@pytest.fixture(scope="module")
+def around():
+    with lived_in() as around:
+        yield around
+
+
+@contextmanager
+def site(around, folder, recipe):
+    ports = {port: free_port() for port in (25, 587, 10025, 10026, 10027, 10028)}
+    local = {port: f"127.0.0.1:{moved}" for port, moved in ports.items()}
+    with Dovecot(around.dovecot, recipe=True) as dovecot:
+        train(dovecot.data)
+        lines = shipped("feedback" if recipe == "milter" else f"{recipe} feedback", ports)
+        mailboxes = f"virtual_transport = lmtp:inet:127.0.0.1:{dovecot.lmtp}\n" if recipe != "lmtp" else ""
+        lines["main"] = around.main(dovecot) + mailboxes + lines["main"]
+        if recipe in ("lmtp", "milter"):
+            lines["master"] += f"{local[25]} inet n - n - - smtpd\n"
+        flags = ["--listen", local[10025], "--feedback-listen", local[10027], "--milter", local[10028]]
+        if recipe == "lmtp":
+            flags += ["--protocol", "lmtp", "--relay", f"lmtp://127.0.0.1:{dovecot.lmtp}"]
+        elif recipe != "milter":
+            flags += ["--relay", f"smtp://{local[10026]}"]
+        with (
+            Postfix(**lines, relay_port=around.smarthost.address[1]) as postfix,
+            dovecot.daemon(folder, *flags, settings=NETWORKS) as daemon,
+        ):
+            if recipe == "milter":
+                add_milter(postfix, local[10028])
+            yield SimpleNamespace(ports=ports, postfix=postfix, dovecot=dovecot, daemon=daemon)
+
+
+def add_milter(postfix, address):
+    """By the command in the docs."""
+    (command,) = re.findall("(?m)^postconf -e (.*)", (Path(__file__).parents[2] / "docs" / "milter.md").read_text())
+    command = f"printf %s {command}".replace("postconf", f"/usr/sbin/postconf -c {postfix.folder}")
+    setting = subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
+    postfix.configure("-e", setting.replace("127.0.0.1:10028", address))
+
+
+def received(site, raw, user, folder="INBOX"):
+    send_from_outside(site.ports[25], raw, [user])
+
+    def find():
+        with site.dovecot.log_in(user) as client:
+            return [each for each in client.messages(folder) if each.endswith(raw[-200:])]
+
+    (got,) = wait_for(find)
+    return got
+
+
+def problems(site):
+    done = site.daemon.run(
+        "doctor", "--json", "--postfix", site.postfix.folder, "--dovecot", site.dovecot.folder, code=None
+    )
+    findings = [json.loads(line) for line in done.stdout.splitlines()]
+    return [
+        "{level}: {text}; {fix}".format(**each)
+        for each in findings
+        if each["level"] != "ok" and "SMTPUTF8" not in each["text"]
+    ]
+
+
+@pytest.mark.parametrize("recipe", ["lmtp", "content-filter", "milter", "before-queue"])
+def test_mail_and_reports_flow_and_the_site_keeps_doing_what_it_did(around, tmp_path, recipe):
+    with site(around, tmp_path, recipe) as it:
+        assert verdict_of(received(it, SPAM, INBOX, "Junk")) == "spam"
+        wanted = received(it, signed(HAM), INBOX)
+        assert (verdict_of(wanted), verifies(wanted), b"X-Mailer" in wanted) == ("ham", True, True)
+        forged = received(it, FORGERY, SALES)
+        assert b"DKIM-Signature" not in forged
+        with pytest.raises(smtplib.SMTPRecipientsRefused, match="Sender address rejected"):
+            send_from_outside(it.ports[25], HAM, [INBOX], sender="office@example.net")
+
+        friend = f"{recipe}@example.org"
+        submit(it.ports[587], it.dovecot, SALES, FORGERY, [friend])
+        (sent,) = wait_for(lambda: around.smarthost.mailbox(friend))
+        assert verifies(sent)
+        submit(it.ports[587], it.dovecot, SALES, forward(forged), ["spam@reports.example.com"])
+        wait_for(lambda: f"feedback=spam route=mail user='{SALES}' outcome=learned" in it.daemon.log)
+
+        if recipe == "before-queue":
+            (finding,) = problems(it)
+            assert finding.startswith("fault: Postfix shows its milters no message")
+        else:
+            assert (b"dkim=pass" in wanted, b"dmarc=fail" in forged) == (True, True)
+            assert problems(it) == []
+
+
+def test_rspamds_sieve_scripts_and_ours_both_run(around, tmp_path):
+    with site(around, tmp_path, "lmtp") as it, it.dovecot.log_in(INBOX) as client:
+        assert b"QUOTA" in client.capability()[1][0]
+        received(it, b"X-Spam: Yes\r\n" + HAM, INBOX, "Junk")
+        client.move_all("Junk", "INBOX")
+        client.move_all("INBOX", "Junk")
+        it.dovecot.wait_for_spool()
+        assert around.learned() == ["learn_ham", "learn_spam"]
+        assert re.findall(r"feedback=(\w+) route=imap", it.daemon.log) == ["ham", "spam"]
+        assert "Error" not in it.dovecot.log
+
+
+def test_the_doctor_finds_each_break_in_dovecots_route(around, tmp_path):
+    with site(around, tmp_path, "lmtp") as it:
+        ours = it.dovecot.folder / "bayesd"
+        (ours / "bayesd-spool").chmod(0o644)
+        assert "fault: a move in Dovecot teaches nothing: daemon cannot run" in problems(it)[0]
+        (ours / "bayesd-spool").chmod(0o755)
+        for file, old, new, words in [
+            (ours / "dovecot-2.3.conf", "0660", "0666", "any local account can write"),
+            (ours / "dovecot-2.3.conf", "data/spool", "other/spool", "but this daemon reads"),
+            (ours / "dovecot-2.3-defaults.conf", "mailbox9_", "mailbox11_", "a gap in the rules' numbers"),
+            (ours / "report-move.sieve", '"imapsieve",', '"imapsift",', "cannot run"),
+            (it.dovecot.config, "sieve_pipe_bin_dir", "sieve_pipe_socket_dir", "no socket in sieve_pipe_socket_dir"),
+            (it.dovecot.config, "+vnd.dovecot.pipe", "", "may not pipe"),
+        ]:
+            sound = file.read_text()
+            file.write_text(sound.replace(old, new))
+            assert re.match(f"fault: .*{words}", problems(it)[0])
+            file.write_text(sound)
