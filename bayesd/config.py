@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
@@ -127,6 +128,17 @@ class Folders(Section, frozen=True):
     trash: tuple[str, ...] = ()
 
 
+class Dovecot(Section, frozen=True):
+    doveadm: Annotated[str, Meta(pattern=r"\S")] = "doveadm"
+    api_url: Annotated[str, Meta(pattern=r"^(|https?://[\w.:\[\]-]+(/[!-~]*)?)\Z")] = ""
+    api_key_file: str = ""
+
+    def __post_init__(self) -> None:
+        _check("doveadm", shlex.split, self.doveadm)
+        if self.api_url and not self.api_key_file:
+            raise ValueError("api_url needs api_key_file")
+
+
 class Store(Section, frozen=True):
     max_lessons: Annotated[int, Meta(ge=100)] = 1_000_000
     receipt_days: Annotated[float, Meta(ge=0)] = 14
@@ -168,6 +180,7 @@ class Config(Section, frozen=True):
     users: Users = Users()
     senders: Senders = Senders()
     folders: Folders = Folders()
+    dovecot: Dovecot = Dovecot()
     store: Store = Store()
     limits: Limits = Limits()
     cluster: Cluster = Cluster()

@@ -7,13 +7,13 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def progress(iterable: Iterable[T], total: int | None, text: str) -> Iterable[T]:
+def progress(iterable: Iterable[T], total: int | None, text: str, unit: str = "messages") -> Iterable[T]:
     """Show a bar if the work takes long and somebody is watching."""
     if not sys.stderr.isatty():
         return iterable
     from tqdm import tqdm
 
-    return tqdm(iterable, text, total, leave=False, delay=0.5, unit=" messages")
+    return tqdm(iterable, text, total, leave=False, delay=0.5, unit=f" {unit}")
 
 
 def printable(text: str) -> str:

@@ -48,6 +48,8 @@ class Item(msgspec.Struct, frozen=True, array_like=True):
     flags: Flag = Flag.NONE
     labels: tuple[str, ...] = ()
     """Gmail's labels, if it comes from Google Takeout."""
+    time: float = 0
+    """When it arrived, if an IMAP server says so."""
 
     def read(self) -> bytes:
         """The message. InputError gives the cause, but not the source."""
@@ -65,7 +67,7 @@ class Item(msgspec.Struct, frozen=True, array_like=True):
 
     def _read_file(self) -> bytes:
         try:
-            file = os.open(self.path, os.O_RDONLY)
+            file = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)  # or a pipe in a Maildir would hold us for ever
             try:
                 if self.span:
                     return mbox.unpack(os.pread(file, self.span[1], self.span[0]))
@@ -157,8 +159,8 @@ def _recall_letter(maildir: str) -> str:
 
 def _head(path: str) -> bytes:
     try:
-        with open(path, "rb") as file:
-            return file.read(_HEAD_SIZE)
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read(_HEAD_SIZE) or b""
     except OSError:
         return b""
 

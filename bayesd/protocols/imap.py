@@ -6,6 +6,7 @@ import os
 import re
 import ssl
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address
@@ -160,14 +161,18 @@ class Session:
                 if fault := self._select(folder):
                     yield Item(name, self._max_size, fault=fault)
                     return
-                answer = self._server.uid("FETCH", "1:*", "(RFC822.SIZE FLAGS)") if self._has_mail else ("OK", [])
+                answer = (
+                    self._server.uid("FETCH", "1:*", "(RFC822.SIZE FLAGS INTERNALDATE)")
+                    if self._has_mail
+                    else ("OK", [])
+                )
                 for head, _ in _responses(answer):
                     uid, size, named = (pattern.search(head) for pattern in (_UID, _SIZE, _FLAGS))
                     if uid and size and named:
                         source, found = f"{name}:{int(uid[1])}", flags.from_imap(os.fsdecode(named[1]).split())
                         fault = too_large(self._max_size) if int(size[1]) > self._max_size else ""
                         listed[source] = int(uid[1]), int(size[1])
-                        yield Item(source, self._max_size, fault=fault, flags=found)
+                        yield Item(source, self._max_size, fault=fault, flags=found, time=_arrival(head))
 
         def fetch(wanted: Iterable[Item]) -> Iterator[Item]:
             for chunk in chunked(wanted, _FETCHED_TOGETHER, lambda item: 0 if item.fault else listed[item.source][1]):
@@ -186,6 +191,12 @@ class Session:
         status, answer = self._server.select(_quote(folder), readonly=True)
         self._selected, self._has_mail = folder if status == "OK" else None, answer != [b"0"]
         return "" if status == "OK" else f"cannot open the folder: {(answer[-1] or b'').decode(errors='replace')}"
+
+
+def _arrival(response: bytes) -> float:
+    with suppress(KeyError, ValueError, OverflowError):
+        return time.mktime(local) if (local := imaplib.Internaldate2tuple(response)) else 0
+    return 0
 
 
 def _bodies(server: imaplib.IMAP4, uids: list[int]) -> dict[int, bytes]:

@@ -64,14 +64,15 @@ class Dovecot(Server):
     """`settings` are further lines of dovecot.conf.
 
     With `recipe`, config/dovecot is installed, and reports go to the spool of the store in `data`. The account
-    `daemon` stands in for `bayesd`: it is neither root nor the owner of the mail.
+    `daemon` stands in for `bayesd`: it is neither root nor the owner of the mail. With `accounts`, only those exist,
+    and Dovecot can list them.
     """
 
     PROGRAM, STARTED = "dovecot", "starting up"
 
-    def __init__(self, settings="", recipe=False):
+    def __init__(self, settings="", recipe=False, accounts=()):
         self.imap, self.imaps, self.lmtp = free_port(), free_port(), free_port()
-        self._settings, self._recipe = settings, recipe
+        self._settings, self._recipe, self._accounts = settings, recipe, accounts
 
     def prepare(self):
         (self.folder / "mail").mkdir()
@@ -80,6 +81,10 @@ class Dovecot(Server):
         authority.cert_pem.write_to_path(self.ca_file)
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
         base = _CONFIG.format(folder=self.folder, password=PASSWORD, imap=self.imap, imaps=self.imaps, lmtp=self.lmtp)
+        if self._accounts:
+            (self.folder / "accounts").write_text("".join(f"{name}:::::::\n" for name in self._accounts))
+            listed = f"driver = passwd-file\n  args = {self.folder}/accounts\n  default_fields = uid"
+            base = base.replace("driver = static\n  args = uid", listed).replace(" allow_all_users=yes", "")
         self.config.write_text(base + self._settings)
         if self._recipe:
             self._install()
