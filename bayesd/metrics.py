@@ -80,5 +80,5 @@ def start_series(config: Config) -> None:
             FEEDBACK.labels(label, route, outcome)
     for kind in ("false_positive", "miss"):
         REPORTED_ERRORS.labels(kind)
-    for limit in ("network", "connections", "buffered", "size", "recipients", "command", "idle", "slow"):
+    for limit in ("network", "connections", "buffered", "disk", "size", "recipients", "command", "idle", "slow"):
         REFUSALS.labels(limit)

@@ -20,7 +20,8 @@ def ask_daemon(config: Config, question: Question) -> Answer | None:
         with socket.socket(socket.AF_UNIX) as sock:
             sock.settimeout(_PATIENCE_SECONDS)
             sock.connect(f"{daemon.runtime_folder}/{SOCKET_NAME}")
-            sock.sendall(msgspec.msgpack.encode(question))
+            sock.sendall(question.first_line)
+            sock.sendall(question.message)
             sock.shutdown(socket.SHUT_WR)
             return msgspec.msgpack.decode(b"".join(iter(lambda: sock.recv(4096), b"")), type=Answer)
     except (OSError, UnicodeError, msgspec.DecodeError):

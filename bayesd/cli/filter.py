@@ -1,5 +1,6 @@
 """Copy one message from standard input to standard output with our headers added, for procmail, maildrop and Sieve.
-If it cannot be scored it is passed on unchanged. Any other fault gives exit code 75, so that delivery is tried again.
+If it cannot be scored it is passed on with no verdict, not even a forged one. Any other fault gives exit code 75,
+so that delivery is tried again.
 """
 
 import argparse
@@ -10,7 +11,8 @@ from bayesd.cli.ask import ask_daemon
 from bayesd.cli.output import warn
 from bayesd.config import Config
 from bayesd.errors import InputError, TemporaryError
-from bayesd.mail.stamp import stamp
+from bayesd.mail.raw import Raw, read_whole
+from bayesd.mail.stamp import header_fields, stamped_blocks
 from bayesd.protocols.control_codec import Question
 
 
@@ -19,21 +21,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    source, sink = sys.stdin.buffer, sys.stdout.buffer
-    message = source.read(config.limits.message_size + 1)
+    message = read_whole(sys.stdin.buffer, config.limits.message_size)
     try:
-        message = _stamped(message, config, args.user)
+        fields = _verdict_fields(message, config, args.user)
     except Exception as error:
         if config.actions.on_fault == "defer":
             raise TemporaryError(f"the message could not be scored: {error}") from None
         warn(f"the message is passed on unscored: {error}")
-    while message:
-        sink.write(message)
-        message = source.read(1 << 20)
+        fields = []
+    sys.stdout.buffer.writelines(stamped_blocks(message, fields, config.headers))
     return os.EX_OK
 
 
-def _stamped(message: bytes, config: Config, user: str | None) -> bytes:
+def _verdict_fields(message: Raw, config: Config, user: str | None) -> list[tuple[str, str]]:
     if not message:
         raise InputError("it is empty")
     if len(message) > config.limits.message_size:
@@ -42,5 +42,5 @@ def _stamped(message: bytes, config: Config, user: str | None) -> bytes:
     if answer is None:
         from bayesd.cli.scan import scan
 
-        answer = scan(message, config, user)
-    return stamp(message, answer.score, answer.receipt_id, config.headers)
+        answer = scan(message[:], config, user)
+    return header_fields(answer.score, answer.receipt_id, config.headers)

@@ -7,6 +7,7 @@ import msgspec
 from bayesd.engine.derived import sketch_of
 from bayesd.errors import InputError
 from bayesd.mail.extract import Extract
+from bayesd.mail.raw import Raw
 from bayesd.mail.reading import read_mail
 from bayesd.model.sketch import SKETCH_SIZE
 from bayesd.store.receipts import Receipt, join_users
@@ -30,7 +31,7 @@ def impersonal_sample(digest: bytes, packed: bytes) -> Sample:
     return Sample(digest, bytes(SKETCH_SIZE), packed)
 
 
-def read_sample(message: bytes, authserv_ids: Collection[str] = ()) -> Sample:
+def read_sample(message: Raw, authserv_ids: Collection[str] = ()) -> Sample:
     if not message or message.isspace():
         raise InputError("the message is empty")
     return make_sample(*read_mail(message, authserv_ids, unwrap=True))

@@ -109,6 +109,6 @@ def _arrival(raw: bytes) -> int | None:
 def _read_item(item: Item) -> bytes:
     """Without another filter's marks, which would give the label away."""
     try:
-        return as_sent(item.read())
+        return as_sent(item.read())[:]
     except InputError as error:
         raise InputError(f"{item.source}: {error}; evaluate a copy if the mailbox is in use") from None

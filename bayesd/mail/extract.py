@@ -12,6 +12,7 @@ from bayesd.mail.html import opening_tags, resolve_references, shown_source, sin
 from bayesd.mail.invitation import read_invitation
 from bayesd.mail.mime import Part, decode_words, read_message
 from bayesd.mail.origin import NO_ENVELOPE, Envelope, envelope_sender, outside_hops
+from bayesd.mail.raw import Raw
 from bayesd.mail.sender import read_sender
 from bayesd.mail.strings import contains, find_any
 from bayesd.mail.subject_tags import untagged
@@ -75,7 +76,7 @@ class Extract(msgspec.Struct, array_like=True):
         return contains(self.markup, b"delivery-status") and bool(_DELIVERY_STATUS.search(self.markup))
 
 
-def extract(raw: bytes, authserv_ids: Collection[str] = ()) -> Extract:
+def extract(raw: Raw, authserv_ids: Collection[str] = ()) -> Extract:
     """Read any bytes as a message. `authserv_ids` is the setting of that name."""
     return extract_from(read_message(raw), authserv_ids)
 

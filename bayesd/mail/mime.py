@@ -13,6 +13,7 @@ from itertools import repeat
 from urllib.parse import unquote_to_bytes
 
 from bayesd.mail.charsets import to_utf8
+from bayesd.mail.raw import Raw
 from bayesd.mail.strings import contains
 
 MAX_HEADER_BYTES = 256 * 1024
@@ -46,7 +47,7 @@ class Part:
 
     __slots__ = ("_end", "_raw", "_start", "_values", "content_type", "fields", "headers", "is_alternative")
 
-    def __init__(self, raw: bytes, start: int, end: int, default_type: str = "text/plain") -> None:
+    def __init__(self, raw: Raw, start: int, end: int, default_type: str = "text/plain") -> None:
         self.headers, self._start = _split_headers(raw, start, end)
         self._raw, self._end = raw, end
         self.fields = header_fields(self.headers)
@@ -102,7 +103,7 @@ class Part:
         return Walk(enter_messages).leaves(self)
 
 
-def read_message(raw: bytes) -> Part:
+def read_message(raw: Raw) -> Part:
     """The whole message as a part, without the BOM, blank lines or mbox `From ` line that a file may open with."""
     prefix = _PREFIX.match(raw)
     return Part(raw, prefix.end() if prefix else 0, len(raw))
@@ -199,7 +200,7 @@ class Walk:
         if start is not None and not is_closed:
             yield start, end
 
-    def _delimiters(self, raw: bytes, delimiter: bytes, position: int, end: int) -> Iterator[tuple[int, int, bool]]:
+    def _delimiters(self, raw: Raw, delimiter: bytes, position: int, end: int) -> Iterator[tuple[int, int, bool]]:
         """Where each boundary line starts and ends, and whether it closes the multipart."""
         while (found := _find(raw, delimiter, position, end)) >= 0:
             rest = _DELIMITER_END.match(raw, found + len(delimiter), end)
@@ -222,7 +223,7 @@ class Walk:
         return True
 
 
-def _find(raw: bytes, delimiter: bytes, start: int, end: int) -> int:
+def _find(raw: Raw, delimiter: bytes, start: int, end: int) -> int:
     """Base64 has no hyphen, and a search for one byte passes over an attachment twenty times as fast."""
     near = min(start + _NEAR, end)
     if (found := raw.find(delimiter, start, near)) >= 0 or near == end:
@@ -235,7 +236,7 @@ def _with_lf(data: bytes) -> bytes:
     return data.replace(b"\r", b"")
 
 
-def _split_headers(raw: bytes, start: int, end: int) -> tuple[bytes, int]:
+def _split_headers(raw: Raw, start: int, end: int) -> tuple[bytes, int]:
     """The header block at `start`, and where the body begins."""
     if not _FIELD_START.match(raw, start, end):
         line_end = 2 if raw.startswith(b"\r\n", start, end) else int(raw.startswith(b"\n", start, end))

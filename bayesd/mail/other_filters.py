@@ -7,6 +7,7 @@ teaching, and for a scan in shadow mode, whose verdict files no mail.
 import re
 
 from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, decode_words, read_message
+from bayesd.mail.raw import Raw
 
 _MOST_WRAPPERS = 4  # each filter on the way may add one
 _MOST_NOTICE_BYTES = 256 * 1024
@@ -17,7 +18,7 @@ _EARLIER_SUBJECTS = (b"x-spam-prev-subject", b"x-asg-orig-subj", b"x-spam-orig-s
 _VERDICT = re.compile(rb"(?<![\w./@-])(?:spam|ham\b|junk|clean\b|innocent|phish|score *[=:]|hits=)(?![\w.-]*@)")
 
 
-def as_sent(message: bytes) -> bytes:
+def as_sent(message: Raw) -> Raw:
     """The message without a filter's wrapper, its change to the subject, or its verdicts in the header."""
     part = read_message(message)
     for _ in range(_MOST_WRAPPERS):
@@ -27,7 +28,9 @@ def as_sent(message: bytes) -> bytes:
     verdicts, subject = _verdict_fields(part), _earlier_subject(part)
     if not (verdicts or subject):
         return message
-    blank = BLANK_LINE.search(message, len(part.headers))
+    blank = BLANK_LINE.search(message, len(part.headers), _MOST_NOTICE_BYTES)
+    if not blank and len(message) > _MOST_NOTICE_BYTES:  # no filter's doing, and slow to go through
+        return message
     end = blank.start() + 1 if blank else len(message)
     header = message[:end]
     if verdicts:
@@ -37,7 +40,7 @@ def as_sent(message: bytes) -> bytes:
     return header + message[end:]
 
 
-def _wrapped(wrapper: Part, message: bytes) -> bytes | None:
+def _wrapped(wrapper: Part, message: Raw) -> bytes | None:
     """The message that a filter attached to its notice.
 
     SpamAssassin's report_safe and Amavis mark it as the original. Other filters show it by keeping its Message-ID,

@@ -71,3 +71,18 @@ Raw = bytes | MessageFile
 def blocks(message: Raw, start: int = 0) -> Iterator[bytes]:
     for place in range(start, len(message), BLOCK):
         yield message[place : place + BLOCK]
+
+
+def read_whole(source: IO[bytes], most_in_memory: int) -> Raw:
+    """All of a stream. Past the given size it goes to a temporary file that has no name."""
+    start = source.read(most_in_memory + 1)
+    if len(start) <= most_in_memory:
+        return start
+    import shutil
+    import tempfile
+
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - the message closes it
+    file.write(start)
+    shutil.copyfileobj(source, file)
+    file.flush()
+    return MessageFile.of(file)

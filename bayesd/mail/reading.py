@@ -7,10 +7,11 @@ from bayesd.mail.identity import identity_of
 from bayesd.mail.mime import read_message
 from bayesd.mail.origin import NO_ENVELOPE, Envelope
 from bayesd.mail.other_filters import as_sent
+from bayesd.mail.raw import Raw
 
 
 def read_mail(
-    raw: bytes, authserv_ids: Collection[str] = (), envelope: Envelope = NO_ENVELOPE, *, unwrap: bool = False
+    raw: Raw, authserv_ids: Collection[str] = (), envelope: Envelope = NO_ENVELOPE, *, unwrap: bool = False
 ) -> tuple[Extract, bytes]:
     """The extract and the identity. `unwrap` first takes off what other filters added: see `as_sent`."""
     message = read_message(as_sent(raw) if unwrap else raw)

@@ -11,6 +11,7 @@ from bayesd.errors import InputError
 from bayesd.mail.charsets import to_utf8
 from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, Walk, header_field, read_message
 from bayesd.mail.outlook import msg_header, tnef_messages
+from bayesd.mail.raw import Raw
 from bayesd.verdict import Label
 
 MAX_MESSAGES = 200
@@ -31,13 +32,13 @@ _OUR_ID = re.compile(r"x-bayesd:?[a-z]{3,8};[a-z0-9.=;]{0,60}?id=([0-7][0-9a-f]{
 class Reported(NamedTuple):
     """A whole message, or only the id from our header. A whole message's own id is left for the reader to find."""
 
-    message: bytes | None
+    message: Raw | None
     receipt_id: str | None
     claim: Label | None = None
     """What an ARF report's Feedback-Type calls the message."""
 
 
-def unwrap(report: bytes) -> list[Reported]:
+def unwrap(report: Raw) -> list[Reported]:
     """The messages that a report is about, or none. Raises InputError unless all of them can be read."""
     wrapper = read_message(report)
     if _is_redirected(wrapper):
@@ -164,7 +165,7 @@ def _first_id(parts: list[Part]) -> str | None:
     return None
 
 
-def _own_id(message: bytes | None) -> str | None:
+def _own_id(message: Raw | None) -> str | None:
     return _id_in(read_message(message).headers.decode(errors="replace")) if message else None
 
 

@@ -1,16 +1,17 @@
 """Our headers: what they say, where they go, and the removal of incoming copies, which a sender could forge."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from bayesd.config import Headers
+from bayesd.mail.raw import BLOCK, Raw, blocks
 from bayesd.verdict import Score
-
-Piece = bytes | memoryview
 
 # A byte order mark and an mbox `From ` line only count at the very start. `From :` is a header (RFC 5322, 4.5.2).
 _LEAD = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:)[^\n]*\n)?")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_LONGEST_GAP = 998  # of blanks between a name and its colon; a name that has more after it is taken for a field too
 _ID = re.compile(rb"\bid=([0-9a-z]+)", re.IGNORECASE)
 _BOGOSITY = {"spam": "Spam", "ham": "Ham", "unsure": "Unsure", "unscored": "Unsure"}
 _MOST_STARS = 50
@@ -41,53 +42,62 @@ def own_names(settings: Headers) -> frozenset[str]:
 
 
 def stamp(message: bytes, score: Score, receipt_id: str, settings: Headers) -> bytes:
-    return b"".join(stamped_pieces(message, header_fields(score, receipt_id, settings), settings))
+    return b"".join(stamped_blocks(message, header_fields(score, receipt_id, settings), settings))
 
 
-def stamped_pieces(message: bytes, fields: Iterable[tuple[str, str]], settings: Headers) -> list[Piece]:
-    """The stamped message as pieces to be written in turn, without a copy of its body. Each begins a line."""
+def stamped_blocks(
+    message: Raw, fields: Sequence[tuple[str, str]], settings: Headers, *, with_body: bool = True
+) -> Iterator[bytes]:
+    """The message with these fields on top and without forged ones. Each block takes little time and memory."""
     start = _header_start(message)
-    if message.startswith((b" ", b"\t"), start):  # it would continue our last header (RFC 5322, 2.2.3)
+    if fields and message.startswith((b" ", b"\t"), start):  # it would continue our last header (RFC 5322, 2.2.3)
         fields = [*fields, ("X-Bayesd-Stray", "")]
     first_end = message.find(b"\n", start)
     line_end = "\r\n" if first_end < 0 or message.endswith(b"\r", start, first_end) else "\n"
-    pieces: list[Piece] = [message[:start] + "".join([f"{name}: {value}{line_end}" for name, value in fields]).encode()]
-    view, forged = memoryview(message), _find_fields(message, start, own_names(settings))
-    if forged:
-        kept = bytearray()
-        for begin, end in forged:
-            kept += view[start:begin]
-            start = end
-        pieces.append(bytes(kept))
-    pieces.append(view[start:])
-    return pieces
+    ours = "".join([f"{name}: {value}{line_end}" for name, value in fields]).encode(errors="surrogateescape")
+    rest = _without_fields(message, start, own_names(settings), with_body)
+    yield b"".join([message[:start], ours, next(rest, b"")])
+    yield from rest
 
 
-def find_id(message: bytes) -> str | None:
+def find_id(message: Raw) -> str | None:
     """The id in the message's first X-Bayesd header."""
-    fields = _find_fields(message, _header_start(message), frozenset({"x-bayesd"}))
-    found = _ID.search(message, *fields[0]) if fields else None
+    start = _header_start(message)
+    header = _BLANK_LINE.split(b"\n" + message[start : start + BLOCK], maxsplit=1)[0]
+    field = re.search(rb"\n" + _field(b"x-bayesd"), header)
+    found = field and _ID.search(field[0])
     return found[1].decode().lower() if found else None
 
 
-def _header_start(message: bytes) -> int:
-    lead = _LEAD.match(message)
+def _header_start(message: Raw) -> int:
+    lead = _LEAD.match(message, 0, BLOCK)
     return lead.end() if lead else 0
 
 
-def _find_fields(message: bytes, start: int, names: frozenset[str]) -> list[tuple[int, int]]:
-    """Where the fields with these names lie, each with its folded lines and its line end."""
-    here, further = _field_patterns(names)
-    spans = []
-    while (found := here.match(message, start) or further.search(message, start)) and found.lastindex:
-        spans.append(found.span(1))
-        start = found.end()
-    return spans
+def _without_fields(message: Raw, start: int, names: frozenset[str], with_body: bool) -> Iterator[bytes]:
+    """Each block of the header is searched behind a few bytes that stand for how the block before it ended."""
+    forged, before = _fields_in_a_row(names), b"\n"
+    while block := message[start : start + BLOCK]:
+        if start + BLOCK < len(message):  # a field's name and colon must not be cut apart
+            block = block[: block.rfind(b"\n", -2 * _LONGEST_GAP) + 1] or block
+        start += len(block)
+        text = before + block
+        blank = _BLANK_LINE.search(text)
+        end = blank.end() if blank else len(text)
+        kept = forged.split(text[:end])
+        yield b"\n".join(kept)[1:] + (text[end:] if with_body else b"")
+        if blank:
+            break
+        before = (b"" if kept[-1] else b"\nX-Bayesd:") + block[-1:]
+    if with_body:
+        yield from blocks(message, start)
 
 
 @cache
-def _field_patterns(names: frozenset[str]) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    """Both find a named field, as group 1, or the empty line after the header: here, and on a later line."""
-    name = "|".join(sorted(names)).encode()
-    line = rb"(?:\n|\r\n|((?i:%b)[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+\n?))" % name
-    return re.compile(line), re.compile(rb"\n(?=[\r\nxX])" + line)
+def _fields_in_a_row(names: frozenset[str]) -> re.Pattern[bytes]:
+    return re.compile(rb"\n(?=[xX])(?:%b)++" % _field("|".join(sorted(names)).encode()))
+
+
+def _field(name: bytes) -> bytes:
+    """A pattern for a field, with its folded lines and its line end."""
+    return rb"(?i:%b)(?:[ \t]*+:|[ \t]{%d})[^\n]*+(?:\n[ \t][^\n]*+)*+\n?" % (name, _LONGEST_GAP)

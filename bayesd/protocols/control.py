@@ -1,13 +1,12 @@
 """The daemon's side of the private socket. Any fault closes the connection, and the command then scores by itself."""
 
-import asyncio
 import socket
 from contextlib import suppress
 
 import msgspec
 
 from bayesd.errors import BayesdError
-from bayesd.protocols.control_codec import Answer, Question
+from bayesd.protocols.control_codec import Answer, Question, decode_question
 from bayesd.protocols.listener import Acceptor, Connection, Listener
 from bayesd.service.service import Service
 
@@ -18,27 +17,30 @@ async def serve(sock: socket.socket, service: Service) -> Listener:
 
 class _Control(Connection):
     def opened(self) -> None:
-        self._received = bytearray()
+        self._first_line = bytearray()
         self.begin()
 
-    def data_received(self, data: bytes) -> None:
-        if self.reserve(len(data)):
-            self._received += data
-            self.wait_for_client()
-        else:
-            self.transport.abort()
+    def received(self, data: bytes) -> None:
+        if not self._first_line.endswith(b"\n"):
+            line, line_end, data = data.partition(b"\n")
+            self._first_line += line + line_end
+        self.spool.write(data)
+        self.wait_for_client()
+
+    def held(self) -> int:
+        return len(self._first_line)
 
     def eof_received(self) -> bool:
-        self.hold()
-        self._task = asyncio.create_task(self._reply())
+        self.stop_clock()
+        self.start_task(self._reply())
         return True
 
     async def _reply(self) -> None:
         try:
-            with suppress(BayesdError, msgspec.DecodeError):
-                answer = await self._answer(msgspec.msgpack.decode(self._received, type=Question))
-                if not self.transport.is_closing():
-                    self.transport.write(msgspec.msgpack.encode(answer))
+            with suppress(BayesdError, ValueError):
+                if not self.spool.overflow:
+                    answer = await self._answer(decode_question(self._first_line, self.spool.take()))
+                    self.write(msgspec.msgpack.encode(answer))
         finally:
             self.close()
 

@@ -3,9 +3,11 @@
 It believes the envelope sender, so only a submission service that ties the sender to a login may reach it.
 """
 
+import logging
 import socket
 
 from bayesd.errors import InputError
+from bayesd.mail.raw import Raw
 from bayesd.mail.reports import Reported, unwrap
 from bayesd.protocols.listener import Acceptor, Listener
 from bayesd.protocols.smtp import replies
@@ -14,6 +16,8 @@ from bayesd.protocols.smtp.replies import Reply, compose
 from bayesd.protocols.smtp.session import MailSession
 from bayesd.service.service import Service
 from bayesd.verdict import Label, Score
+
+log = logging.getLogger(__name__)
 
 _LABELS: dict[str, Label | None] = {"spam": "spam", "ham": "ham", "forget": None}
 _MOST_DETAILS = 20
@@ -44,14 +48,21 @@ class FeedbackSession(MailSession):
     async def judge(self, commands: list[Command]) -> list[Reply]:
         return [self._judge(command) for command in commands]
 
-    async def take(self, sender: Command, message: bytes, may_have_dots: bool) -> list[Reply]:
+    async def take(self, sender: Command, message: Raw) -> list[Reply]:
+        async with self.service.reader.alone_if_large(message):  # its attached messages are copied into memory
+            reply = await self._learn_from(sender, message)
+        if not replies.is_positive(reply):
+            log.warning("a report is refused: from=%.320r result=%.300r", sender.address, replies.text(reply))
+        return [reply]
+
+    async def _learn_from(self, sender: Command, message: Raw) -> Reply:
         """A fault midway defers the whole report. That is safe, since a repeated lesson changes nothing."""
         try:
             reported = await self.service.reader.read(unwrap, message)
         except InputError as error:
-            return [compose(550, [f"5.6.0 {error}"])]
+            return compose(550, [f"5.6.0 {error}"])
         if not reported:
-            return [_NOTHING_TO_LEARN]
+            return _NOTHING_TO_LEARN
         outcomes = [await self._teach(sender.address, each) for each in reported]
         taught = sum(done for done, _ in outcomes)
         lines = [text for _, text in outcomes[:_MOST_DETAILS]]
@@ -60,7 +71,7 @@ class FeedbackSession(MailSession):
             lines = [*(refused[:_MOST_DETAILS] or lines), f"{taught} of {len(outcomes)} messages taken"]
         # A mail server shows the text of a reply to the sender only if it is a refusal.
         code, status = (250, "2.0.0") if taught == len(outcomes) else (550, "5.6.0")
-        return [compose(code, [f"{status} {line}" for line in lines])]
+        return compose(code, [f"{status} {line}" for line in lines])
 
     def _judge(self, command: Command) -> Reply:
         if command is DATA:

@@ -1,9 +1,10 @@
-"""What all mail listeners share: admission, deadlines for idle and slow clients, and a graceful stop."""
+"""What all listeners share: admission, limits on time and memory, flow control, and a graceful stop."""
 
 import asyncio
+import logging
 import math
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from time import monotonic
@@ -15,11 +16,19 @@ from bayesd import metrics
 from bayesd.address import BACKLOG
 from bayesd.protocols.deadlines import Watched
 from bayesd.service.service import Service
+from bayesd.service.spool import Spool
 
+log = logging.getLogger(__name__)
+
+UNCOUNTED = 16 * 1024
+"""What a connection may hold beside a message and outside `limits.buffered_mb`, so that it can always be answered."""
+_FULL_READ = 256_000  # after a read of this size, uvloop would read again without turning to other clients
 _STOP_POLL_SECONDS = 0.02
 _GRACE_SECONDS = 1.0  # at a stop, a client that has only just connected gets this long to begin its transaction
 
-Reason = Literal["network", "connections", "idle", "slow", "stopping"]
+Reason = Literal["network", "connections", "buffered", "idle", "slow", "stopping"]
+Pause = Literal["turn", "unread", "unsent"]
+"""Why reading waits: other clients have their turn, we have not got to earlier input, or the client is not reading."""
 
 
 class Listener(Protocol):
@@ -28,35 +37,49 @@ class Listener(Protocol):
 
 
 class Connection(asyncio.Protocol):
-    """One client. A protocol overrides `opened`, `data_received`, `closed` and `farewell`.
+    """One client. A protocol overrides `received`, and some of `opened`, `closed`, `held` and `farewell`.
 
-    It calls `begin` and `end` around each transaction, `wait_for_client` whenever it is the client's turn, and
-    `hold` when it is ours. After `end` it should `dismiss("stopping")` if `acceptor.stopping`.
+    It calls `begin` and `end` around each transaction, and writes the message to `spool`. It calls `wait_for_client`
+    whenever it is the client's turn, and `stop_clock` when it is ours.
     """
 
     transport: asyncio.Transport
 
     def __init__(self, acceptor: "Acceptor") -> None:
         self.acceptor = acceptor
-        self.service = acceptor.service
-        self.limits = acceptor.service.config.limits
-        self.deadline = math.inf
-        self.transaction_deadline = math.inf
-        self._reserved = 0
+        self.service = service = acceptor.service
+        self.limits = service.config.limits
+        self.spool = Spool(service.capacity, service.config)
+        self.deadline = self.transaction_deadline = math.inf
+        self.task: asyncio.Task[Any] | None = None
+        """The work on this client's message. Until it ends, the client counts against the limits, even if gone."""
+        self._counted = 0
+        self._pauses: set[Pause] = set()
+        self._waiter: asyncio.Future[None] | None = None
 
     def opened(self) -> None:
         """The client has been admitted."""
 
+    def received(self, data: bytes) -> None:
+        raise NotImplementedError
+
     def closed(self) -> None:
         """An admitted client has gone."""
+
+    def held(self) -> int:
+        """How many bytes of the client's are in memory, beside those in the spool."""
+        return 0
 
     def farewell(self, reason: Reason) -> bytes:
         """The protocol's last words to a client that is turned away."""
         return b""
 
+    def is_allowed(self) -> bool:
+        return self.service.capacity.allows(self.transport.get_extra_info("peername"))
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        if not self.service.capacity.allows(transport.get_extra_info("peername")):
+        if not self.is_allowed():
             self.dismiss("network")
         elif not self.service.capacity.connect():
             self.dismiss("connections")
@@ -65,12 +88,34 @@ class Connection(asyncio.Protocol):
             self.wait_for_client()
             self.opened()
 
+    def data_received(self, data: bytes) -> None:
+        self.received(data)
+        self.count_held()
+        if len(data) >= _FULL_READ:
+            self.pause("turn")
+            self.acceptor.loop.call_soon(self.resume, "turn")
+
+    def pause_writing(self) -> None:
+        self.pause("unsent")
+
+    def resume_writing(self) -> None:
+        self.resume("unsent")
+        self.wake()
+
     def connection_lost(self, exc: Exception | None) -> None:
         if self in self.acceptor.connections:
-            self.acceptor.connections.remove(self)
-            self.service.capacity.disconnect()
-            self.release()
             self.closed()
+            self.wake()
+            if self.task and not self.task.done():
+                self.task.add_done_callback(lambda _: self._leave())
+            else:
+                self._leave()
+
+    @property
+    def client(self) -> str:
+        """For the log."""
+        peer = self.transport.get_extra_info("peername")
+        return str(peer[0]) if isinstance(peer, tuple) else "local"
 
     @property
     def busy(self) -> bool:
@@ -82,35 +127,77 @@ class Connection(asyncio.Protocol):
 
     def end(self) -> None:
         self.transaction_deadline = math.inf
-        self.release()
+        self.spool.clear()
 
     def wait_for_client(self) -> None:
-        self.deadline = min(monotonic() + self.limits.idle_seconds, self.transaction_deadline)
+        if not self.transport.is_closing():
+            self.deadline = min(monotonic() + self.limits.idle_seconds, self.transaction_deadline)
 
-    def hold(self) -> None:
+    def stop_clock(self) -> None:
         """The client is waiting for us, so its time does not run out."""
-        self.deadline = math.inf
+        if not self.transport.is_closing():
+            self.deadline = math.inf
 
-    def reserve(self, size: int) -> bool:
-        """Ask to buffer more bytes. They are given back at `release`, at `end`, or when the client goes."""
-        granted = self.service.capacity.reserve(size)
-        if granted:
-            self._reserved += size
-        return granted
+    def start_task(self, work: Coroutine[Any, Any, None]) -> None:
+        self.task = self.acceptor.loop.create_task(work)
 
-    def release(self) -> None:
-        self.service.capacity.release(self._reserved)
-        self._reserved = 0
+    def count_held(self) -> None:
+        """Count `held` and our unsent replies against `limits.buffered_mb`. Dismiss the client if they do not fit."""
+        if self.transport.is_closing():
+            return
+        size = max(self.held() + self.transport.get_write_buffer_size() - UNCOUNTED, 0)
+        if size < self._counted:
+            self.service.capacity.release(self._counted - size)
+        elif size > self._counted and not self.service.capacity.reserve(size - self._counted):
+            self.dismiss("buffered")
+            return
+        self._counted = size
+
+    def pause(self, why: Pause) -> None:
+        self._pauses.add(why)
+        if not self.transport.is_closing():
+            self.transport.pause_reading()
+
+    def resume(self, why: Pause) -> None:
+        if why in self._pauses:
+            self._pauses.remove(why)
+            if not (self._pauses or self.transport.is_closing()):
+                self.transport.resume_reading()
+
+    def wait(self) -> asyncio.Future[None]:
+        """For the task to await, until `wake`."""
+        self._waiter = self.acceptor.loop.create_future()
+        return self._waiter
+
+    def wake(self) -> None:
+        waiter, self._waiter = self._waiter, None
+        if waiter and not waiter.done():
+            waiter.set_result(None)
+
+    def write(self, data: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(data)
+
+    async def drain(self) -> None:
+        """Give other clients a turn, and wait until this one has read most of what we wrote."""
+        await asyncio.sleep(0)
+        self.wait_for_client()
+        while "unsent" in self._pauses and not self.transport.is_closing():
+            await self.wait()
 
     def dismiss(self, reason: Reason) -> None:
         if not self.transport.is_closing():
+            if reason not in ("idle", "stopping"):
+                log.warning("client=%s is turned away: limit=%s", self.client, reason)
             self.transport.write(self.farewell(reason))
             self.close()
+            self.deadline = min(self.deadline, monotonic() + _GRACE_SECONDS)
 
     def close(self) -> None:
-        """Close once all is written. A client that does not read it is cut off by a later sweep."""
-        self.deadline = monotonic() + (_GRACE_SECONDS if self.acceptor.stopping else self.limits.idle_seconds)
-        self.transport.close()
+        """Close once all is written. A client that does not read it is cut off by `expire`."""
+        if not self.transport.is_closing():
+            self.deadline = monotonic() + (_GRACE_SECONDS if self.acceptor.stopping else self.limits.idle_seconds)
+            self.transport.close()
 
     def expire(self) -> None:
         if self.transport.is_closing():
@@ -119,7 +206,13 @@ class Connection(asyncio.Protocol):
         reason: Reason = "slow" if self.deadline == self.transaction_deadline else "idle"
         metrics.REFUSALS.labels(reason).inc()
         self.dismiss(reason)
-        self.deadline = min(self.deadline, monotonic() + _GRACE_SECONDS)
+
+    def _leave(self) -> None:
+        if self in self.acceptor.connections:
+            self.acceptor.connections.remove(self)
+            self.service.capacity.disconnect()
+            self.service.capacity.release(self._counted)
+            self.spool.clear()
 
 
 class Acceptor:

@@ -1,16 +1,14 @@
 """The milter listener, for Postfix and Sendmail: one connection for each of their SMTP sessions."""
 
-import asyncio
 import logging
 import socket
 from time import monotonic
 
-from bayesd import metrics
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.origin import Envelope
 from bayesd.mail.stamp import header_fields, own_names
 from bayesd.protocols.listener import Acceptor, Connection, Listener, Reason
-from bayesd.protocols.milter_codec import TOO_BIG, Mail, Quit, Session, refusal
+from bayesd.protocols.milter_codec import Mail, Quit, Refused, Session, refusal
 from bayesd.protocols.milter_outgoing import Outgoing, is_report
 from bayesd.service.service import Service
 
@@ -18,8 +16,6 @@ log = logging.getLogger(__name__)
 
 _SPAM = "550 5.7.1 The message was judged to be spam"
 _FAULT = "451 4.3.0 The spam filter could not judge the message; try again later"
-_FULL = "452 4.3.1 The spam filter is busy; try again later"
-_TOO_BIG = refusal(TOO_BIG)
 # Postfix keeps MAIL and RCPT to itself until DATA, so at a stop a new connection may be further on than it seems.
 _FIRST_MESSAGE_SECONDS = 5.0
 
@@ -44,8 +40,7 @@ class _MilterConnection(Connection):
         super().__init__(acceptor)
         self._outgoing = acceptor.outgoing
         # One recipient past the limit shows that the list was cut short.
-        self._session = Session(self.limits.message_size, self.limits.recipients + 1)
-        self._judging: asyncio.Task[None] | None = None
+        self._session = Session(self.spool, self.limits.recipients + 1, own_names(self.service.config.headers))
         self._input_ended = False
         self._first_message_due = monotonic() + _FIRST_MESSAGE_SECONDS
 
@@ -59,24 +54,21 @@ class _MilterConnection(Connection):
             return refusal(f"451 4.3.2 The spam filter closed the connection: {reason}")
         return b""
 
-    def data_received(self, data: bytes) -> None:
+    def held(self) -> int:
+        return self._session.held
+
+    def received(self, data: bytes) -> None:
         self._session.receive(data)
-        if self._judging:
-            self.transport.pause_reading()
+        if self.task:
+            self.pause("unread")
         else:
             self._advance()
 
     def eof_received(self) -> bool:
         self._input_ended = True
-        if not self._judging:
+        if not self.task:
             self._advance()
         return True
-
-    def pause_writing(self) -> None:
-        self.transport.pause_reading()
-
-    def resume_writing(self) -> None:
-        self.transport.resume_reading()
 
     def _advance(self) -> None:
         """Act on all that has arrived, up to the next message that needs a verdict."""
@@ -90,15 +82,14 @@ class _MilterConnection(Connection):
                     self.close()
                 elif isinstance(event, bytes):
                     self.transport.write(event)
-                    if event == _TOO_BIG:
-                        metrics.REFUSALS.labels("size").inc()
-                elif self._keep(len(event.message)):
-                    self.begin()
-                    self.hold()
-                    self._judging = self.acceptor.loop.create_task(self._judge(event))
-                    return
+                elif isinstance(event, Refused):
+                    log.warning("protocol=milter from=%r result=%r", event.sender, event.reply)
+                    self.transport.write(refusal(event.reply))
                 else:
-                    self.transport.write(refusal(_FULL))
+                    self.begin()
+                    self.stop_clock()
+                    self.start_task(self._judge(event))
+                    return
         except InputError as error:
             self._fail(str(error))
 
@@ -114,9 +105,6 @@ class _MilterConnection(Connection):
         else:
             if not super().busy:
                 self.begin()
-            if not self._keep(session.size):
-                session.drop(_FULL)
-                self.release()
             self._acknowledge()
         if session.in_frame or not session.negotiated:
             self.wait_for_client()
@@ -130,21 +118,19 @@ class _MilterConnection(Connection):
         if sock.family != socket.AF_UNIX:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
-    def _keep(self, size: int) -> bool:
-        return self.reserve(size - self._reserved)
-
     async def _judge(self, mail: Mail) -> None:
         answer = await self._answer(mail)
         if self.transport.is_closing():
             return
         self.transport.write(answer)
-        self._judging, self._first_message_due = None, 0.0
+        self.task, self._first_message_due = None, 0.0
         self.end()
         if self.acceptor.stopping:
             self.close()
         else:
-            self.transport.resume_reading()
+            self.resume("unread")
             self._advance()
+            self.count_held()
 
     async def _answer(self, mail: Mail) -> bytes:
         service, config = self.service, self.service.config
@@ -154,13 +140,13 @@ class _MilterConnection(Connection):
         except TemporaryError:
             return refusal(_FAULT)
         if service.rejects(scan.score) and not is_report(mail, self.limits.recipients):
-            scan.log(mail.sender, _SPAM)
+            scan.log(mail.sender, _SPAM, mail.login)
             return refusal(_SPAM)
-        scan.log(mail.sender, "accepted")
+        scan.log(mail.sender, "accepted", mail.login)
         if config.milter.learn_outgoing:
             self._outgoing.offer(mail, scan.score)
         fields = header_fields(scan.score, scan.id, config.headers)
-        return self._session.acceptance(mail, fields, remove=own_names(config.headers))
+        return self._session.acceptance(mail, fields)
 
     def _fail(self, problem: str) -> None:
         log.warning("protocol=milter error=%r", problem)

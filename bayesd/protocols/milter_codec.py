@@ -5,23 +5,32 @@ we take all that we can, so that a whole message arrives in one read and has one
 the events are the same.
 """
 
-import io
 import struct
+import sys
 from collections.abc import Sequence
 
 import msgspec
 
 from bayesd.errors import InputError
 from bayesd.mail.origin import Client
+from bayesd.mail.raw import Raw
+from bayesd.service.spool import Spool
 
 MAX_FRAME = 1024 * 1024
-TOO_BIG = "552 5.3.4 The message is too big for the spam filter"
+MAX_FIELDS = 200_000
+MAX_FORGED = 1000
+"""How many copies of our own headers a message may have. The MTA must be asked to remove each."""
+
+_TOO_BIG = "552 5.3.4 The message is too big for the spam filter"
+_TOO_MANY_FIELDS = "552 5.3.4 The message has too many header fields for the spam filter"
+_NO_ROOM = "452 4.3.1 The spam filter is busy; try again later"
 
 _LENGTH = struct.Struct(">I")
 _FRAME_START = struct.Struct(">IB")
 _OPTIONS = struct.Struct(">III")
 _OLDEST_VERSION, _VERSION = 2, 6
 _MAX_ADDRESS = 1000
+_HEADER_BATCH = 8192  # fields are turned into lines this many bytes at a time
 
 _ABORT, _BODY, _CONNECT, _MACROS, _END, _HELO, _NEXT_CLIENT, _HEADER, _MAIL, _NEGOTIATE, _QUIT, _RCPT = b"ABCDEHKLMOQR"
 # Each step that is answered, and the flag by which we may leave the answer out
@@ -41,14 +50,24 @@ class Mail(msgspec.Struct):
     sender: str
     recipients: list[str]
     login: str
-    header_names: list[str]
-    """In lower case."""
-    message: bytes
+    forged: dict[bytes, int]
+    """How many it has of each header that we remove, by lower-case name."""
+    message: Raw
     client: Client = Client()
 
 
 class Quit:
     """The MTA has finished with the connection."""
+
+
+class Refused(msgspec.Struct):
+    """A message has ended that was past a limit. The MTA waits for this SMTP reply."""
+
+    sender: str
+    reply: str
+
+
+Event = bytes | Mail | Refused | Quit
 
 
 def frame(command: bytes, data: bytes = b"") -> bytes:
@@ -66,9 +85,12 @@ _CONTINUE, _ACCEPT = frame(b"c"), frame(b"a")
 class Session:
     """Give it bytes with `receive`, then take events until there is none. An event of bytes is a reply to send."""
 
-    def __init__(self, message_size: int, most_recipients: int) -> None:
-        self._message_size, self._most_recipients = message_size, most_recipients
+    def __init__(self, spool: Spool, most_recipients: int, own_names: frozenset[str]) -> None:
+        """Clear the spool when a Mail has been answered, before taking the next event."""
+        self._spool, self._most_recipients = spool, most_recipients
+        self._own_names = {name.encode() for name in own_names}
         self._buffer = bytearray()
+        self._body_left = 0  # of a frame whose start has gone to the spool
         self._steps = 0
         self._header_reply: bytes | None = None
         self._next_login = ""
@@ -77,64 +99,67 @@ class Session:
         self._reset()
 
     def _reset(self) -> None:
-        self.in_message = False
-        self._sender = self._login = self._refusal = ""
+        self.in_message = self._in_body = False
+        self._sender = self._login = ""
         self._recipients: list[str] = []
-        self._message = io.BytesIO()  # which gives up its bytes without a copy
-        self._headers = bytearray()
-        self._header_names: list[str] = []
-        self._header_count = 0
+        self._recipient_bytes = 0
+        self._fields = bytearray()  # those that are not yet in the spool, as they were sent
+        self._field_count = self._fields_written = 0
+        self._forged: dict[bytes, int] = {}
 
     @property
     def in_frame(self) -> bool:
-        return bool(self._buffer)
+        return bool(self._buffer or self._body_left)
 
     @property
-    def size(self) -> int:
-        """How much of a message is held."""
-        return len(self._headers) + self._message.tell()
+    def held(self) -> int:
+        """About how many bytes are in memory, beside those in the spool."""
+        return len(self._buffer) + len(self._fields) + self._recipient_bytes
 
     def receive(self, data: bytes) -> None:
         self._buffer += data
 
-    def drop(self, reply: str) -> None:
-        """Keep no more of this message, and refuse it at its end, where the MTA next listens."""
-        self._refusal = self._refusal or reply
-        self._headers.clear()
-        self._message = io.BytesIO()
-
-    def next_event(self) -> bytes | Mail | Quit | None:
+    def next_event(self) -> Event | None:
         """Raises InputError if the bytes are not milter's."""
         buffer, available, position = self._buffer, len(self._buffer), 0
-        event: bytes | Mail | Quit | None = None
-        while event is None and position + 5 <= available:
+        event: Event | None = None
+        while event is None:
+            if self._body_left:  # a body is passed on as it comes, so it is never held twice
+                piece = buffer[position : position + self._body_left]
+                position, self._body_left = position + len(piece), self._body_left - len(piece)
+                self._add_body(piece)
+                if self._body_left:
+                    break
+                event = self._reply_to(_BODY)
+                continue
+            if position + 5 > available:
+                break
             length, command = _FRAME_START.unpack_from(buffer, position)
             if not 0 < length <= MAX_FRAME:
                 raise InputError(f"a frame of {length} bytes is not within 1 to {MAX_FRAME}")
             start, end = position + 5, position + 4 + length
+            if command == _BODY and self.negotiated and length > 1:
+                position, self._body_left = start, length - 1
+                continue
             if end > available:
                 break
             position = end
             if not self.negotiated:
                 event = self._negotiate(command, buffer[start:end])
             elif command == _HEADER:
-                self._headers += buffer[start:end]
-                self._header_count += 1
-                self.in_message = True
+                self._add_field(buffer[start:end])
                 event = self._header_reply
             elif command != _MACROS or (length > 1 and buffer[start] == _MAIL):  # Postfix sends macros at every step
                 event = self._step(command, buffer[start:end])
         del buffer[:position]
-        self._check_size()
         return event
 
-    def acceptance(self, mail: Mail, fields: Sequence[tuple[str, str]], remove: frozenset[str]) -> bytes:
-        """The frames that take out the headers with these lower-case names, prepend the fields, and accept."""
+    def acceptance(self, mail: Mail, fields: Sequence[tuple[str, str]]) -> bytes:
+        """The frames that take out the forged headers, prepend the fields, and accept."""
         frames = []
-        for name in sorted(remove.intersection(mail.header_names)):
+        for name, count in sorted(mail.forged.items()):
             # Last first: MTAs differ on whether a removal renumbers the copies after it.
-            for index in range(mail.header_names.count(name), 0, -1):
-                frames.append(frame(b"m", _LENGTH.pack(index) + name.encode() + b"\0\0"))
+            frames += [frame(b"m", _LENGTH.pack(index) + name + b"\0\0") for index in range(count, 0, -1)]
         space = " " if self._steps & _LEADING_SPACE else ""
         frames += [frame(b"i", f"\0\0\0\0{name}\0{space}{value}\0".encode()) for name, value in reversed(fields)]
         return b"".join(frames) + _ACCEPT
@@ -152,20 +177,21 @@ class Session:
         options = _OPTIONS.pack(min(version, _VERSION), actions & (_EDIT_HEADERS | _CHOOSE_MACROS), self._steps)
         return frame(b"O", options + (_LOGIN_MACRO if actions & _CHOOSE_MACROS else b""))
 
-    def _step(self, command: int, data: bytearray) -> bytes | Mail | Quit | None:
+    def _step(self, command: int, data: bytearray) -> Event | None:
         if command == _BODY:
             self._add_body(data)
         elif command == _END:
             self._add_body(data)
             return self._finish()
         elif command == _MAIL:
-            self._reset()
+            self._abandon()
             self.in_message, self._sender = True, _address(data)
             self._login, self._next_login = self._next_login, ""
         elif command == _RCPT:
             # The MTA has accepted the others already; they share the verdict of these.
             if len(self._recipients) < self._most_recipients:
-                self._recipients.append(_address(data))
+                self._recipients.append(address := _address(data))
+                self._recipient_bytes += sys.getsizeof(address)
         elif command == _MACROS:
             self._next_login = _login(data)
         elif command == _CONNECT:
@@ -173,12 +199,12 @@ class Session:
         elif command == _HELO:
             self._client = Client(self._client.address, self._client.name, bytes(data[:_MAX_ADDRESS].rstrip(b"\0")))
         elif command in (_ABORT, _NEXT_CLIENT):
-            self._reset()
+            self._abandon()
             self._next_login = ""
         elif command == _QUIT:
             return Quit()
         elif command == _NEGOTIATE:
-            self._reset()
+            self._abandon()
             return self._negotiate(command, data)
         elif command not in _NO_REPLY:
             raise InputError(f"unknown command {command:#04x}")
@@ -187,40 +213,50 @@ class Session:
     def _reply_to(self, command: int) -> bytes | None:
         return _CONTINUE if command in _NO_REPLY and not self._steps & _NO_REPLY[command] else None
 
-    def _check_size(self) -> None:
-        if self._refusal or self.size > self._message_size:
-            self.drop(TOO_BIG)
+    def _abandon(self) -> None:
+        self._reset()
+        self._spool.clear()
+
+    def _add_field(self, data: bytearray) -> None:
+        if self._in_body:
+            raise InputError("a header came after the body")
+        self.in_message = True
+        self._field_count += 1
+        if self._field_count <= MAX_FIELDS:
+            self._fields += data
+            if len(self._fields) > _HEADER_BATCH:
+                self._write_fields()
+
+    def _write_fields(self, ending: bytes = b"") -> None:
+        """As SMTP carried them. The MTA folds a field with LF alone, though it sends the body with CRLF."""
+        strings, count = bytes(self._fields).split(b"\0"), min(self._field_count, MAX_FIELDS)
+        if strings.pop() or len(strings) != 2 * (count - self._fields_written):
+            raise InputError("a header must be a name and a value, each ended by NUL")
+        names, colon = strings[::2], b":" if self._steps & _LEADING_SPACE else b": "
+        lines = b"\n".join([*map(colon.join, zip(names, strings[1::2], strict=True)), ending])
+        self._spool.write(lines.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+        for name in filter(self._own_names.__contains__, b" ".join(names).lower().split()):
+            self._forged[name] = self._forged.get(name, 0) + 1
+        self._fields, self._fields_written = bytearray(), count
 
     def _add_body(self, data: bytearray) -> None:
-        self.in_message = True
-        self._check_size()
-        if self._refusal:
-            return
-        if not self._message.tell():
-            self._write_header()
-        self._message.write(data)
+        if not self._in_body:
+            self.in_message = self._in_body = True
+            self._write_fields(ending=b"\n")
+        self._spool.write(data)
 
-    def _write_header(self) -> None:
-        """As SMTP carried it. The MTA folds a header with LF alone, though it sends the body with CRLF."""
-        strings = bytes(self._headers).split(b"\0")
-        if strings.pop() or len(strings) != 2 * self._header_count:
-            raise InputError("a header must be a name and a value, each ended by NUL")
-        names = strings[::2]
-        colon = b":" if self._steps & _LEADING_SPACE else b": "
-        lines = b"\n".join([*map(colon.join, zip(names, strings[1::2], strict=True)), b"", b""])
-        self._message.write(lines.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
-        self._header_names = b" ".join(names).lower().decode(errors="replace").split()
-        self._headers.clear()
-
-    def _finish(self) -> Mail | bytes:
-        self._check_size()
-        if self._headers:
-            raise InputError("a header came after the body")
-        message = self._message.getvalue()
-        mail = Mail(self._sender, self._recipients, self._login, self._header_names, message, self._client)
-        event = refusal(self._refusal) if self._refusal else mail
-        self._reset()
-        return event
+    def _finish(self) -> Mail | Refused:
+        if self._field_count > MAX_FIELDS or sum(self._forged.values()) > MAX_FORGED:
+            reply = _TOO_MANY_FIELDS
+        elif self._spool.overflow:
+            reply = _TOO_BIG if self._spool.overflow == "size" else _NO_ROOM
+        else:
+            mail = Mail(self._sender, self._recipients, self._login, self._forged, self._spool.take(), self._client)
+            self._reset()
+            return mail
+        refused = Refused(self._sender, reply)
+        self._abandon()
+        return refused
 
 
 def _address(data: bytearray) -> str:
@@ -239,4 +275,4 @@ def _client(data: bytearray) -> Client:
 def _login(macros: bytearray) -> str:
     strings = macros[1:].decode(errors="replace").split("\0")
     values = dict(zip(strings[::2], strings[1::2], strict=False))
-    return values.get("{auth_authen}") or values.get("auth_authen", "")
+    return (values.get("{auth_authen}") or values.get("auth_authen", ""))[:_MAX_ADDRESS]

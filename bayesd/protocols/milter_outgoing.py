@@ -6,6 +6,7 @@ import re
 
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.mime import decode_words, read_message
+from bayesd.mail.raw import Raw
 from bayesd.protocols.milter_codec import Mail
 from bayesd.service.service import Service
 from bayesd.verdict import Score
@@ -13,7 +14,7 @@ from bayesd.verdict import Score
 _MOST_WAITING = 100  # while the disk stalls, further lessons are dropped rather than held in memory
 _REPORT_ADDRESS = re.compile(r"(?:spam|ham|forget|abuse)(?:[+@]|$)", re.IGNORECASE)
 _FORWARD = re.compile(r"(?:fwd?|wg|tr|rv|vs|enc|转发) ?[:：]", re.IGNORECASE)
-_PASSED_ON = {"x-bayesd", "resent-from"}
+_PASSED_ON = {b"x-bayesd", b"resent-from"}
 
 
 class Outgoing:
@@ -39,7 +40,7 @@ class Outgoing:
     async def _teach(self, mail: Mail) -> None:
         try:
             with contextlib.suppress(InputError, TemporaryError):  # the service has logged and counted it
-                if not await self._service.reader.read(lambda _: _is_passed_on(mail), mail.message):
+                if not await self._service.reader.read(_is_passed_on, mail.message, mail.recipients):
                     await self._service.teach("ham", mail.login, "milter", mail.message)
         finally:
             self._service.capacity.release(len(mail.message))
@@ -51,12 +52,12 @@ def is_report(mail: Mail, most_recipients: int) -> bool:
     return bool(mail.login) and are_all_known and all(map(_REPORT_ADDRESS.match, mail.recipients))
 
 
-def _is_passed_on(mail: Mail) -> bool:
+def _is_passed_on(raw: Raw, recipients: list[str]) -> bool:
     """People also send mail in order to report or pass on what they received, and that is often spam."""
-    message = read_message(mail.message)
+    message = read_message(raw)
     return (
-        any(map(_REPORT_ADDRESS.match, mail.recipients))
-        or not _PASSED_ON.isdisjoint(mail.header_names)
+        any(map(_REPORT_ADDRESS.match, recipients))
+        or not _PASSED_ON.isdisjoint(name for name, _ in message.fields)
         or bool(_FORWARD.match(decode_words(message.field(b"subject"))))
         or any(part.content_type.startswith("message/") for part in message.leaves())
     )

@@ -10,7 +10,8 @@ from bayesd import metrics
 from bayesd.config import Proxy as ProxySettings
 from bayesd.errors import ConfigError
 from bayesd.mail.origin import Client, Envelope
-from bayesd.mail.stamp import header_fields, stamped_pieces
+from bayesd.mail.raw import Raw
+from bayesd.mail.stamp import header_fields
 from bayesd.protocols.delivery.destination import Copy, Delivery, Destination
 from bayesd.protocols.delivery.maildir import Maildir
 from bayesd.protocols.delivery.partial import Attempt, PartialResults
@@ -64,37 +65,38 @@ class ProxySession(MailSession):
         answers = iter(await self._way_out().ask(passed) if passed else ())
         return [reply or next(answers) for reply in own]
 
-    async def take(self, sender: Command, message: bytes, may_have_dots: bool) -> list[Reply]:
-        attempt = Attempt(sender, self.recipients, message)
+    async def take(self, sender: Command, message: Raw) -> list[Reply]:
+        attempt = Attempt(sender, self.transaction.recipients, message)
         served = self._partial.who_has(attempt)
-        if len(served) == len(self.recipients):
+        if len(served) == len(self.transaction.recipients):
             return [self._partial.merge(attempt, [replies.DELIVERED])]
-        addresses = [each.address for each in self.recipients]
-        envelope = Envelope(sender.address, _forwarded_client(self.xforward))
+        addresses = [each.address for each in self.transaction.recipients]
+        envelope = Envelope(sender.address, _forwarded_client(self.transaction.xforward))
         scan = await self.service.scanner.scan(message, addresses, self._config.proxy.protocol, envelope)
         started = perf_counter()
-        results = await self._deliver(scan, message, may_have_dots, served)
+        results = await self._deliver(scan, sender, message, served)
         metrics.RELAY_SECONDS.note(perf_counter() - started)
-        scan.log(sender.address, b"".join(dict.fromkeys(results)).decode(errors="replace").strip())
+        scan.log(sender.address, replies.text(b"".join(dict.fromkeys(results))))
         return results if self.lmtp else [self._partial.merge(attempt, results)]
 
     def _way_out(self) -> Delivery:
-        self._delivery = self._delivery or self._destination.begin(self.xforward)
+        self._delivery = self._delivery or self._destination.begin(self.transaction.xforward)
         return self._delivery
 
     def _own_reply(self, command: Command, commands: list[Command]) -> Reply | None:
         """The reply to a command that the next hop is not to see yet."""
         if command is DATA:
             # DATA can only be taken back by hanging up, so it waits if the verdict may change who gets what.
-            several = self.lmtp and len(self.recipients) + sum(each.verb == "RCPT" for each in commands) > 1
+            count = len(self.transaction.recipients) + sum(each.verb == "RCPT" for each in commands)
+            several = self.lmtp and count > 1
             return replies.START_DATA if several or self._config.actions.reject_above else None
-        if command.verb == "RCPT" and self._partial.puts_off(self.sender or commands[0], command):
+        if command.verb == "RCPT" and self._partial.puts_off(self.transaction.sender or commands[0], command):
             return replies.SEND_SEPARATELY
         return None
 
-    async def _deliver(self, scan: Scan, message: bytes, may_have_dots: bool, served: set[int]) -> list[Reply]:
+    async def _deliver(self, scan: Scan, sender: Command, message: Raw, served: set[int]) -> list[Reply]:
         """Send a copy for each distinct score, and return each recipient's result."""
-        settings, results = self._config.headers, [replies.SPAM] * len(self.recipients)
+        settings, results = self._config.headers, [replies.SPAM] * len(self.transaction.recipients)
         groups: dict[Score, list[int]] = {}
         for place, score in enumerate(scan.scores if self.lmtp else [scan.score] * len(results)):
             if place in served:
@@ -105,8 +107,8 @@ class ProxySession(MailSession):
             if self.service.rejects(score):
                 continue
             is_junk = self.service.acted_on(score).verdict == "spam"
-            pieces = stamped_pieces(message, header_fields(score, scan.id, settings), settings)
-            copy = Copy([self.recipients[place] for place in places], pieces, may_have_dots, is_junk)
+            recipients = [self.transaction.recipients[place] for place in places]
+            copy = Copy(sender, recipients, message, header_fields(score, scan.id, settings), settings, is_junk)
             for place, result in zip(places, await self._way_out().send(copy), strict=True):
                 results[place] = result
         return results

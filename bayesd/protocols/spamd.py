@@ -5,16 +5,19 @@ import logging
 import socket
 
 from bayesd import metrics
+from bayesd.mail.raw import Raw
 from bayesd.protocols.listener import Acceptor, Connection, Listener, Reason
-from bayesd.protocols.spamd_codec import Refusal, Request, RequestReader, Status, TooBig
+from bayesd.protocols.spamd_codec import Refusal, Request, RequestReader, Status, TooBig, inflated
 from bayesd.protocols.spamd_verbs import answer
 from bayesd.service.service import Service
 
 log = logging.getLogger(__name__)
 
+_NO_ROOM = "too much mail is in progress"
 _FAREWELLS: dict[Reason, Refusal] = {
     "network": Refusal(Status.EX_NOPERM, "your address is not in server.networks"),
     "connections": Refusal(Status.EX_TEMPFAIL, "too many connections"),
+    "buffered": Refusal(Status.EX_TEMPFAIL, _NO_ROOM),
     "idle": Refusal(Status.EX_TEMPFAIL, "silent for too long"),
     "slow": Refusal(Status.EX_TEMPFAIL, "the request took too long"),
     "stopping": Refusal(Status.EX_TEMPFAIL, "the server is stopping"),
@@ -28,21 +31,20 @@ async def serve(sock: socket.socket, service: Service) -> Listener:
 class _SpamdConnection(Connection):
     def __init__(self, acceptor: Acceptor) -> None:
         super().__init__(acceptor)
-        self._reader: RequestReader | None = RequestReader(self.limits.message_size)
-        self._answering: asyncio.Task[None] | None = None
+        self._reader: RequestReader | None = RequestReader(self.limits.message_size, self.spool.write)
+        """None once the request is whole or refused. Any further input is thrown away."""
 
     def farewell(self, reason: Reason) -> bytes:
-        return _FAREWELLS[reason].reply
+        return _FAREWELLS[reason].reply if self._reader else b""
 
-    def data_received(self, data: bytes) -> None:
+    def received(self, data: bytes) -> None:
         if self._reader is None:
             return
         if not self.busy:
             self.begin()
         try:
             request = self._reader.receive(data)
-            if not self.reserve(self._reader.size - self._reserved):
-                raise Refusal(Status.EX_TEMPFAIL, "too much mail is in progress")
+            self._check_spool()
         except Refusal as refusal:
             self._refuse_early(refusal)
             return
@@ -58,40 +60,47 @@ class _SpamdConnection(Connection):
                 self._take(self._reader.end())
             except Refusal as refusal:
                 self._refuse_early(refusal)
-        return self._answering is not None
+        return self.task is not None
+
+    def _check_spool(self) -> None:
+        if overflow := self.spool.overflow:
+            raise TooBig(self.limits.message_size) if overflow == "size" else Refusal(Status.EX_TEMPFAIL, _NO_ROOM)
 
     def _take(self, request: Request) -> None:
         self._reader = None
-        self.hold()
-        self._answering = self.acceptor.loop.create_task(self._answer(request))
+        self.stop_clock()
+        self.start_task(self._answer(request))
 
     async def _answer(self, request: Request) -> None:
         try:
-            reply = await answer(request, self.service)
-            if not self.transport.is_closing():
-                self.transport.write(reply)
+            message = await self._inflate(self.spool.take()) if request.is_compressed else self.spool.take()
+            for number, block in enumerate(await answer(request, message, self.service)):
+                if number:
+                    await self.drain()
+                self.write(block)
         except Refusal as refusal:
             self._refuse(refusal)
         finally:
             self.close()
 
+    async def _inflate(self, data: Raw) -> Raw:
+        self.spool.clear()
+        for block in inflated(data):
+            self.spool.write(block)
+            self._check_spool()
+            await asyncio.sleep(0)
+        return self.spool.take()
+
     def _refuse(self, refusal: Refusal) -> None:
-        log.warning("protocol=spamd error=%r", str(refusal))
-        if not self.transport.is_closing():
-            self.transport.write(refusal.reply)
+        log.warning("protocol=spamd client=%s error=%r", self.client, str(refusal))
+        self.write(refusal.reply)
 
     def _refuse_early(self, refusal: Refusal) -> None:
         """The rest of the request is read and thrown away: a close with bytes unread would destroy the reply."""
-        if isinstance(refusal, TooBig):
+        if isinstance(refusal, TooBig) and not self.spool.overflow:
             metrics.REFUSALS.labels("size").inc()
         self._refuse(refusal)
         self._reader = None
         self.end()
         self.wait_for_client()
         self.transport.write_eof()
-
-    def dismiss(self, reason: Reason) -> None:
-        if self._reader:
-            super().dismiss(reason)
-        else:  # it has had its reply
-            self.close()

@@ -4,14 +4,15 @@ A connection carries one request: a line such as `CHECK SPAMC/1.5`, headers, an 
 after Content-length bytes or else with the connection. However the bytes are split, the request is the same.
 """
 
-import io
 import re
 import zlib
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 import msgspec
 
 from bayesd.mail.mime import BLANK_LINE
+from bayesd.mail.raw import BLOCK, Raw, blocks
 
 MAX_HEAD = 8192
 VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "TELL", "PING", "SKIP")
@@ -48,30 +49,27 @@ class Request(msgspec.Struct):
     version: tuple[int, int]
     headers: dict[str, str]
     """By lower-case name."""
-    message: bytes = b""
 
-    def reply(self, fields: str, body: bytes | None = None) -> bytes:
-        """A success. Exim speaks 1.2 and defers its mail if it meets Content-length, which spamc needs."""
-        length = f"Content-length: {len(body)}\r\n" if body is not None and self.version >= (1, 3) else ""
-        return f"SPAMD/1.1 0 EX_OK\r\n{length}{fields}\r\n".encode() + (body or b"")
+    @property
+    def is_compressed(self) -> bool:
+        return bool(self.headers.get("compress"))
+
+    def reply(self, fields: str, body_size: int | None = None) -> bytes:
+        """A success, up to its body. Exim speaks 1.2 and defers its mail at Content-length, which spamc needs."""
+        length = f"Content-length: {body_size}\r\n" if body_size is not None and self.version >= (1, 3) else ""
+        return f"SPAMD/1.1 0 EX_OK\r\n{length}{fields}\r\n".encode()
 
 
 class RequestReader:
     """Both `receive` and `end` raise Refusal. Nothing is to be given after that, or after the request."""
 
-    def __init__(self, message_size: int) -> None:
-        self._message_size = message_size
+    def __init__(self, message_size: int, write: Callable[[bytes], object]) -> None:
+        """The message goes to `write`, as it was sent. Its size is only checked here if the client states it."""
+        self._message_size, self._write = message_size, write
         self._head = b""
         self._request: Request | None = None
         self._expected: int | None = None
         self._received = 0
-        self._inflater: zlib._Decompress | None = None
-        self._message = io.BytesIO()  # which gives up its bytes without a copy
-
-    @property
-    def size(self) -> int:
-        """How much of the message is held."""
-        return self._message.tell()
 
     def receive(self, data: bytes) -> Request | None:
         if self._request is None:
@@ -81,9 +79,7 @@ class RequestReader:
         if self._expected is not None:
             data = data[: self._expected - self._received]
         self._received += len(data)
-        self._message.write(self._inflate(self._inflater, data) if self._inflater else data)
-        if max(self._received, self.size) > self._message_size:
-            raise TooBig(self._message_size)
+        self._write(data)
         return self.end() if self._received == self._expected else None
 
     def end(self) -> Request:
@@ -92,9 +88,6 @@ class RequestReader:
             raise Refusal(Status.EX_PROTOCOL, "the request ended before the empty line after its headers")
         if self._expected not in (None, self._received):
             raise Refusal(Status.EX_PROTOCOL, f"the message ended after {self._received} of {self._expected} bytes")
-        if self._inflater and not self._inflater.eof:
-            raise Refusal(Status.EX_DATAERR, "the zlib data is cut short")
-        self._request.message = self._message.getvalue()
         return self._request
 
     def _read_head(self, data: bytes) -> bytes:
@@ -124,17 +117,24 @@ class RequestReader:
             self._expected = int(length)
             if self._expected > self._message_size:
                 raise TooBig(self._message_size)
-        if compression := request.headers.get("compress"):
-            if compression.lower() != "zlib":
-                raise Refusal(Status.EX_PROTOCOL, "Compress must be zlib")
-            self._inflater = zlib.decompressobj()
+        if request.is_compressed and request.headers["compress"].lower() != "zlib":
+            raise Refusal(Status.EX_PROTOCOL, "Compress must be zlib")
 
-    def _inflate(self, inflater: "zlib._Decompress", data: bytes) -> bytes:
-        """At most one byte past the limit, however far the data would expand."""
-        try:
-            return b"" if inflater.eof else inflater.decompress(data, self._message_size - self.size + 1)
-        except zlib.error:
-            raise Refusal(Status.EX_DATAERR, "the message is not zlib data") from None
+
+def inflated(data: Raw) -> Iterator[bytes]:
+    """A compressed message, a block at a time, however far it expands. Raises Refusal."""
+    inflater = zlib.decompressobj()
+    try:
+        for block in blocks(data):
+            while not inflater.eof:
+                yield (text := inflater.decompress(block, BLOCK))
+                block = inflater.unconsumed_tail
+                if not (block or text):
+                    break
+    except zlib.error:
+        raise Refusal(Status.EX_DATAERR, "the message is not zlib data") from None
+    if not inflater.eof:
+        raise Refusal(Status.EX_DATAERR, "the zlib data is cut short")
 
 
 def _headers(block: bytes) -> dict[str, str]:

@@ -13,7 +13,7 @@ class Capacity:
     def __init__(self, config: Config) -> None:
         self._networks = [ip_network(network) for network in config.server.networks]
         self.connections, self._most_connections = 0, config.limits.connections
-        self._free_bytes = config.limits.buffered_mb * MB
+        self.buffered, self._most_buffered = 0, config.limits.buffered_mb * MB
         self._is_listed = lru_cache(256)(self._find_network)
 
     def allows(self, peer: object) -> bool:
@@ -30,13 +30,13 @@ class Capacity:
         self.connections -= 1
 
     def reserve(self, size: int) -> bool:
-        if size > self._free_bytes:
+        if self.buffered + size > self._most_buffered:
             return _refuse("buffered")
-        self._free_bytes -= size
+        self.buffered += size
         return True
 
     def release(self, size: int) -> None:
-        self._free_bytes += size
+        self.buffered -= size
 
     def _find_network(self, host: str) -> bool:
         address = ip_address(host)

@@ -1,37 +1,41 @@
-"""Where mail and requests are read: large ones in a thread, and the rest on the event loop, in runs.
+"""Where messages and requests are parsed: small ones on the event loop, and large ones in a thread.
 
-Most large mail is an attachment, for which the thread costs more than the reading does. But large text can take a
-hundred times as long, and on the loop all other mail would wait behind a flood of it.
+Large text can take a hundred times as long as ordinary mail, and on the loop all other mail would wait behind it.
 """
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any, TypeVar
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Concatenate, ParamSpec, TypeVar
 
-from bayesd.service.capacity import Capacity
-from bayesd.service.runs import Runs
+from bayesd.mail.raw import MessageFile, Raw
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 LARGE = 256 * 1024
 
 
 class InputReader:
-    """It applies functions that read bytes and change nothing."""
-
-    def __init__(self, capacity: Capacity) -> None:
-        self._runs = Runs[Callable[[], Any], Any](capacity, lambda reads: [read() for read in reads])
+    def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "reader")
+        self._large_work = asyncio.Lock()
 
-    async def read(self, function: Callable[[bytes], T], data: bytes) -> T:
-        result: T = await self._runs.call(await self.prepare(function, data))
-        return result
-
-    async def prepare(self, function: Callable[[bytes], T], data: bytes) -> Callable[[], T]:
-        """For a caller with runs of its own: a call that gives the result, and is quick enough for the loop."""
+    async def read(self, parse: Callable[Concatenate[Raw, P], T], data: Raw, *args: P.args, **options: P.kwargs) -> T:
+        """`parse` must change nothing, since it may run in another thread."""
         if len(data) < LARGE:
-            return partial(function, data)
-        result = await asyncio.get_running_loop().run_in_executor(self._thread, function, data)
-        return lambda: result
+            return parse(data, *args, **options)
+
+        def parse_and_release() -> T:
+            try:
+                return parse(data, *args, **options)
+            finally:
+                if isinstance(data, MessageFile):
+                    data.release_pages()
+
+        return await asyncio.wrap_future(self._thread.submit(parse_and_release))
+
+    def alone_if_large(self, data: Raw) -> AbstractAsyncContextManager[None]:
+        """For work that takes as much memory as its input is large."""
+        return self._large_work if len(data) >= LARGE else nullcontext()

@@ -13,6 +13,7 @@ from bayesd.engine.engine import Engine
 from bayesd.engine.samples import impersonal_sample, read_sample, scanned_sample
 from bayesd.errors import InputError, TemporaryError
 from bayesd.log import log_line
+from bayesd.mail.raw import Raw
 from bayesd.mail.stamp import find_id
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import FLUSH_SECONDS, Journal
@@ -42,7 +43,7 @@ class Service:
         self.capacity = Capacity(engine.config)
         self._fetch_receipt = fetch_receipt
         self._journal = Journal(engine.receipts)
-        self.reader = InputReader(self.capacity)
+        self.reader = InputReader()
         self.scanner = Scanner(engine, self.capacity, self.reader, self._journal)
         self._writer = ThreadPoolExecutor(1, "ledger")
 
@@ -64,7 +65,7 @@ class Service:
             raise
 
     async def teach(
-        self, label: Label | None, user: str | None, route: Route, message: bytes | None, receipt_id: str | None = None
+        self, label: Label | None, user: str | None, route: Route, message: Raw | None, receipt_id: str | None = None
     ) -> Taught:
         """Set a message's label, or withdraw it, and return once that is durable.
 
@@ -118,11 +119,11 @@ class Service:
     async def close(self) -> None:
         await self._journal.drain()
 
-    async def _read_sample(self, message: bytes | None) -> Sample:
+    async def _read_sample(self, message: Raw | None) -> Sample:
         if not message:
             # One text for all three causes, so that a stranger cannot learn which ids exist.
             raise InputError("no message to you is known by that id; it may have expired, so send the whole message")
-        return await self.reader.read(lambda raw: read_sample(raw, self.config.senders.authserv_ids), message)
+        return await self.reader.read(read_sample, message, self.config.senders.authserv_ids)
 
     def _count_error(self, label: Label, called_spam: bool) -> None:
         if called_spam != (label == "spam"):

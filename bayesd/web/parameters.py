@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from functools import partial
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,11 +11,13 @@ from aiohttp import web
 
 from bayesd.errors import InputError
 from bayesd.mail.foreign import check_is_message
+from bayesd.mail.raw import BLOCK, MessageFile, Raw
 from bayesd.service.service import Service
 from bayesd.web.connection import HttpConnection
 from bayesd.web.replies import Refusal
 
 PAGE_SIZE = 50
+_LONGEST_CHARACTER = len(rb"\ud83d\ude00")
 
 
 class Parameters(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -34,9 +37,14 @@ async def from_request(request: web.Request, shape: type[P], service: Service) -
     if kind.startswith("multipart/form-data") or request.headers.get("Content-Encoding", "identity") != "identity":
         raise Refusal(415, "send the message itself as the body, not compressed or in a form: curl --data-binary @FILE")
     fields = _query(request)
-    body = await HttpConnection.of(request).read_body(request)
+    connection = HttpConnection.of(request)
+    body = await connection.read_body(request)
     if kind.startswith("application/json"):
-        return await service.reader.read(partial(_with_json, fields, shape), body)
+        given, long_message = await service.reader.read(_json_fields, body)
+        if long_message:
+            given["message"] = await connection.replace_body(_json_text(long_message, body))
+        _merge(fields, given)
+        return _convert(fields, shape)
     if body.startswith(b"{"):
         raise InputError("the body looks like JSON: send it with Content-Type: application/json")
     if body and not body.isspace():
@@ -45,10 +53,10 @@ async def from_request(request: web.Request, shape: type[P], service: Service) -
     return _convert(fields, shape)
 
 
-def _check_body(body: bytes, kind: str) -> None:
+def _check_body(body: Raw, kind: str) -> None:
     """curl calls any body a form, so only the lack of line ends shows that it really is one, or a file's name."""
     try:
-        check_is_message(body)
+        check_is_message(body[:BLOCK])
     except InputError as error:
         raise Refusal(415, str(error)) from None
     if kind.startswith("application/x-www-form-urlencoded") and b"\n" not in body:
@@ -62,14 +70,35 @@ def _query(request: web.Request) -> dict[str, Any]:
     return fields
 
 
-def _with_json(fields: dict[str, Any], shape: type[P], body: bytes) -> P:
+def _json_fields(body: Raw) -> tuple[dict[str, Any], memoryview | None]:
+    """The parameters. A long `message` comes apart, still as JSON, to be decoded a block at a time."""
+    text = memoryview(body)[len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0 :]
     try:
-        # Values stay undecoded until their names are known, so that a huge nest of lists costs no memory.
-        given = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
-        _merge(fields, {name: msgspec.json.decode(value, type=str | list[str] | None) for name, value in given.items()})
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        # Values stay undecoded until their size is known, so that a huge nest of lists costs no memory.
+        given = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+        long_message = memoryview(given.pop("message")) if len(given.get("message", b"")) > BLOCK else None
+        if sum(map(len, given.values())) > 4 * BLOCK or (long_message and long_message[0] != ord('"')):
+            raise ValueError("only the text of `message` may be so long")
+        fields = {name: msgspec.json.decode(value, type=str | list[str] | None) for name, value in given.items()}
+    except (ValueError, RecursionError) as error:
         raise InputError(f"the body is not a JSON object of parameters: {error}") from None
-    return _convert(fields, shape)
+    return fields, long_message
+
+
+def _json_text(string: memoryview, body: Raw) -> Iterator[bytes]:
+    """The text of a JSON string in a body. A block that ends within a character fails to decode, and is cut shorter."""
+    string = string[1:-1]
+    while string:
+        for cut in range(BLOCK, BLOCK - _LONGEST_CHARACTER, -1):
+            with suppress(ValueError):
+                text = msgspec.json.decode(b'"%b"' % bytes(string[:cut]), type=str)
+                break
+        else:
+            raise InputError("`message` is not UTF-8 text; send the message itself as the body")
+        string = string[cut:]
+        if isinstance(body, MessageFile):
+            body.release_pages()
+        yield text.encode()
 
 
 def _merge(fields: dict[str, Any], more: dict[str, Any]) -> None:
@@ -81,6 +110,12 @@ def _merge(fields: dict[str, Any], more: dict[str, Any]) -> None:
 def _convert(fields: dict[str, Any], shape: type[P]) -> P:
     if isinstance(message := fields.get("message"), str):
         fields["message"] = message.encode()
+    elif isinstance(message, list):
+        raise InputError("`message` must be text")
+    elif isinstance(message, MessageFile):  # msgspec would copy it into memory, so it checks a stand-in
+        parameters = _convert(fields | {"message": b"-"}, shape)
+        msgspec.structs.force_setattr(parameters, "message", message)
+        return parameters
     try:
         return msgspec.convert(fields, shape, strict=False)
     except msgspec.ValidationError as error:

@@ -23,7 +23,7 @@ from bayesd.evaluation.corpus import from_index
 from bayesd.mail import mbox
 from bayesd.mail.extract import extract
 from bayesd.mail.reports import unwrap
-from bayesd.mail.stamp import find_id, stamp
+from bayesd.mail.stamp import find_id, own_names, stamp
 from bayesd.model.features import featurize_all
 from bayesd.model.model import Model
 from bayesd.protocols import milter_codec, spamd_codec
@@ -38,6 +38,7 @@ from tests.support import milter
 from tests.support.mail import message, samples
 from tests.support.smtp import forward
 from tests.support.spamd import request
+from tests.support.spool import new_spool
 
 _SPAM, _ID = Score("spam", 9.0, 3.0), "1" * 48
 _LIMIT = 20_000
@@ -103,19 +104,20 @@ def _smtp_command(data: bytes) -> None:
     assert all(value.split() in ([], [value]) for value in (parse_xforward(argument) or {}).values())
 
 
-def _read_data(pieces: list[bytes]) -> tuple[bytes, bool]:
-    reader = DataReader()
+def _read_data(pieces: list[bytes]) -> bytes:
+    received = bytearray()
+    reader = DataReader(received.extend)
     assert any(reader.feed(piece) is not None for piece in pieces)
-    return reader.message(), reader.may_have_dots
+    return bytes(received)
 
 
 def _smtp_data(data: bytes) -> None:
     data += b"\r\n.\r\n"
-    received, may_have_dots = _read_data([data])
-    assert _read_data(_pieces(data))[0] == received
-    sent = b"".join(chain.from_iterable(wire_writes([received], may_have_dots)))
+    received = _read_data([data])
+    assert _read_data(_pieces(data)) == received
+    sent = b"".join(chain.from_iterable(wire_writes(_pieces(received))))
     assert sent.splitlines().index(b".") == len(sent.splitlines()) - 1  # one message, whatever ends a line
-    assert _read_data([sent])[0] == received
+    assert _read_data([sent]) == received
 
 
 def _smtp_reply(data: bytes) -> None:
@@ -138,11 +140,13 @@ _loop = cache(asyncio.new_event_loop)
 
 def _milter(data: bytes) -> None:
     def events(pieces: list[bytes]) -> Iterator[object]:
-        session = milter_codec.Session(_LIMIT, 10)
+        session = milter_codec.Session(spool := new_spool(_LIMIT), 10, own_names(Headers()))
         try:
             for piece in pieces:
                 session.receive(piece)
                 for event in iter(session.next_event, None):
+                    if isinstance(event, milter_codec.Mail):
+                        spool.clear()
                     yield "quit" if isinstance(event, milter_codec.Quit) else event
         except InputError as error:
             yield str(error)
@@ -152,9 +156,11 @@ def _milter(data: bytes) -> None:
 
 def _spamd(data: bytes) -> None:
     def outcome(pieces: list[bytes]) -> object:
-        reader = spamd_codec.RequestReader(_LIMIT)
+        received = bytearray()
+        reader = spamd_codec.RequestReader(_LIMIT, received.extend)
         try:
-            return next(filter(None, map(reader.receive, pieces)), None) or reader.end()
+            asked = next(filter(None, map(reader.receive, pieces)), None) or reader.end()
+            return asked, b"".join(spamd_codec.inflated(bytes(received))) if asked.is_compressed else received
         except spamd_codec.Refusal as refusal:
             assert refusal.reply.count(b"\n") == 1
             return refusal.status

@@ -47,9 +47,9 @@ def test_a_running_daemon_gives_the_same_answer_unless_the_settings_differ(train
     ],
     ids=["no store", "too large", "deferred", "bad settings"],
 )
-def test_a_fault_passes_the_message_on_or_asks_for_another_try(site, settings, raw, code):
+def test_a_fault_passes_the_message_on_with_no_verdict_or_asks_for_another_try(site, settings, raw, code):
     (site.folder / "bayesd.toml").write_text(settings)
-    done = site.run("filter", "--config", site.folder / "bayesd.toml", stdin=raw, code=code)
+    done = site.run("filter", "--config", site.folder / "bayesd.toml", stdin=b"X-Bayesd: ham\r\n" + raw, code=code)
     assert done.stdout == (raw if code == os.EX_OK else b"")
     assert done.stderr.count(b"\n") == 1
 

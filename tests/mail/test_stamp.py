@@ -1,10 +1,12 @@
 from email import message_from_bytes
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesd.config import Headers
+from bayesd.mail import stamp as stamping
 from bayesd.mail.stamp import find_id, header_fields, own_names, stamp
 from bayesd.verdict import UNSCORED, Score
 
@@ -82,3 +84,14 @@ def test_a_second_stamp_replaces_the_first(message):
     assert stamp(stamp(message, SPAM, "cd34", Headers()), HAM, "ab12", Headers()) == once
     assert once.partition(b"\n\n")[2] == message.partition(b"\n\n")[2]
     assert once.partition(b"\n\n")[0].lower().count(b"x-bayesd") == 1
+
+
+@given(
+    st.lists(st.sampled_from([*LINES, b"\r\n", b" " * 50 + b"on\n", b"X-Bayesd:" + b"x" * 90 + b"\n", b"y" * 70])),
+    st.integers(25, 80),
+)
+def test_where_the_blocks_are_cut_makes_no_difference(lines, block):
+    message = b"".join(lines)
+    whole = stamp(message, HAM, "ab12", Headers())
+    with patch.multiple(stamping, BLOCK=block, _LONGEST_GAP=12):
+        assert stamp(message, HAM, "ab12", Headers()) == whole

@@ -5,10 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesd.errors import InputError
-from bayesd.protocols.milter_codec import MAX_FRAME, Mail, Quit, Session, refusal
+from bayesd.protocols.milter_codec import MAX_FORGED, MAX_FRAME, Mail, Quit, Refused, Session, refusal
 from tests.support import milter
 from tests.support.milter import ALL_STEPS, LEADING_SPACE, encode, frame, message_steps, offer, split_frames
+from tests.support.spool import new_spool
 
+OURS = frozenset({"x-bayesd"})
 seeded = settings(max_examples=150)
 MESSAGE = b"Subject: one\r\n\ttwo\r\nX-Empty: \r\n\r\nBody\r\n"
 
@@ -24,17 +26,19 @@ frames = st.builds(frame, st.sampled_from([bytes([each]) for each in b"ABCDEHKLL
 
 def events(pieces, message_size=10_000, most_recipients=10):
     """Everything that happens, up to an error's text or the end of the conversation."""
-    session, seen = Session(message_size, most_recipients), []
+    spool, seen = new_spool(message_size), []
+    session = Session(spool, most_recipients, OURS)
     for piece in pieces:
         session.receive(piece)
         try:
             while (event := session.next_event()) is not None:
                 if isinstance(event, Quit):
                     return [*seen, "quit"]
+                if isinstance(event, Mail):
+                    spool.clear()
                 seen.append(event)
         except InputError as error:
             return [*seen, str(error)]
-        assert session.size <= message_size
     return seen
 
 
@@ -88,7 +92,7 @@ def test_nothing_carries_over_from_an_abandoned_message(reset):
     abandoned = message_steps(b"X-Old: 1\r\n\r\nold", 0, ["old@example.com"], login="sales")[:-1]
     fresh = [step for step in message_steps(MESSAGE, LEADING_SPACE) if step[0] != b"D"]
     assert mails(offer() + encode(abandoned) + frame(reset) + encode(fresh)) == [
-        Mail("office@example.org", ["inbox@example.com"], "", ["subject", "x-empty"], MESSAGE)
+        Mail("office@example.org", ["inbox@example.com"], "", {}, MESSAGE)
     ]
 
 
@@ -100,7 +104,7 @@ def test_a_login_lasts_for_one_message():
 def test_a_message_past_the_limit_is_refused_and_the_next_is_not():
     said = message_steps(MESSAGE + b"x" * 200_000, LEADING_SPACE) + message_steps(MESSAGE, LEADING_SPACE)
     _, refused, mail = events([offer(), *(frame(*step) for step in said)])
-    assert split_frames(refused)[0][1].startswith(b"552 5.3.4 ")
+    assert refused.reply.startswith("552 5.3.4 ")
     assert mail.message == MESSAGE
 
 
@@ -132,11 +136,11 @@ def test_a_malformed_frame_is_named(data, problem):
 
 @pytest.mark.parametrize(("steps", "space"), [(ALL_STEPS, b" "), (0, b"")])
 def test_forged_headers_go_last_first_and_then_ours_are_prepended(steps, space):
-    session = Session(1000, 10)
+    session = Session(new_spool(1000), 10, OURS)
     session.receive(offer(steps=steps))
     session.next_event()
     [mail] = mails(offer() + encode(message_steps(b"X-BAYESD: a\r\nSubject: b\r\nx-bayesd : c\r\n\r\n", 0)))
-    assert split_frames(session.acceptance(mail, [("One", "1"), ("Two", "2")], frozenset({"x-bayesd"}))) == [
+    assert split_frames(session.acceptance(mail, [("One", "1"), ("Two", "2")])) == [
         (b"m", b"\0\0\0\2x-bayesd\0\0"),
         (b"m", b"\0\0\0\1x-bayesd\0\0"),
         (b"i", b"\0\0\0\0Two\0" + space + b"2\0"),
@@ -147,3 +151,12 @@ def test_forged_headers_go_last_first_and_then_ours_are_prepended(steps, space):
 
 def test_a_percent_sign_in_a_reply_stays_text():
     assert refusal("451 4.3.0 100%s") == frame(b"y", b"451 4.3.0 100%%s\0")
+
+
+@pytest.mark.parametrize(("name", "limit"), [(b"ab", 3000), (b"X-Bayesd", MAX_FORGED)])
+def test_too_many_fields_are_refused(monkeypatch, name, limit):
+    monkeypatch.setattr("bayesd.protocols.milter_codec.MAX_FIELDS", 3000)
+    data = b"".join(frame(b"L", name + b"\0\0") * count + frame(b"E") for count in (limit + 1, limit))
+    _, refused, mail = events([offer() + data], message_size=100_000)
+    assert refused == Refused("", "552 5.3.4 The message has too many header fields for the spam filter")
+    assert mail.message == (name + b":\r\n") * limit + b"\r\n"

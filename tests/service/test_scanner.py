@@ -19,9 +19,9 @@ from tests.support.mail import message
 async def test_small_mail_does_not_wait_for_large_mail_to_be_read(new_engine, monkeypatch, function, ask):
     service, may_go_on, read = Service(new_engine()), threading.Event(), getattr(scanner, function)
 
-    def slow_when_large(raw, **options):
+    def slow_when_large(raw, *args, **options):
         assert len(raw) < LARGE or may_go_on.wait(10)
-        return read(raw, **options)
+        return read(raw, *args, **options)
 
     monkeypatch.setattr(scanner, function, slow_when_large)
     large = asyncio.create_task(ask(service, message() + b"x" * LARGE))

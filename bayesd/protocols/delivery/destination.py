@@ -1,21 +1,29 @@
 """What the proxy asks of the place where mail goes."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 import msgspec
 
-from bayesd.mail.stamp import Piece
+from bayesd.config import Headers
+from bayesd.mail.raw import Raw
+from bayesd.mail.stamp import stamped_blocks
 from bayesd.protocols.smtp.commands import Command
 from bayesd.protocols.smtp.replies import Reply
 
 
 class Copy(msgspec.Struct):
-    """A stamped message, and the recipients who get it in that form."""
+    """A message, the header fields that go on top of it, and the recipients who get it in that form."""
 
+    sender: Command
     recipients: list[Command]
-    pieces: list[Piece]
-    may_have_dots: bool
+    message: Raw
+    fields: list[tuple[str, str]]
+    settings: Headers
     is_junk: bool
+
+    def blocks(self, *first_fields: tuple[str, str]) -> Iterator[bytes]:
+        return stamped_blocks(self.message, [*first_fields, *self.fields], self.settings)
 
 
 class Delivery(Protocol):

@@ -11,13 +11,17 @@ from collections.abc import Callable, Iterable
 from time import monotonic
 from typing import cast
 
-from bayesd.mail.stamp import Piece
 from bayesd.protocols.smtp.replies import Reply
 
 _CONTINUED = rb"(?:[2-5]\d\d-[^\r\n]*+\r\n)*+"
 _REPLY = re.compile(_CONTINUED + rb"[2-5]\d\d(?: [^\r\n]*+)?\r\n")
 _UNFINISHED_REPLY = re.compile(_CONTINUED + rb"[^\n]*")
 _MAX_REPLY = 64 * 1024
+_FINAL_REPLY_FACTOR = 10
+"""The reply to the final dot may take this many timeouts: by default ten minutes, as in RFC 5321, 4.5.3.2.6.
+
+The next hop has the message by then, so to give up early would make a duplicate with every retry.
+"""
 
 
 class Link(asyncio.Protocol):
@@ -28,7 +32,8 @@ class Link(asyncio.Protocol):
         self.fault: str | None = None
         self.timed_out = self.in_data = False
         self.deadline = math.inf
-        self._timeout, self._on_lost = timeout, on_lost
+        self._timeout = self._patience = timeout
+        self._on_lost = on_lost
         self._loop = asyncio.get_running_loop()
         self._input = b""
         self._replies: list[Reply] = []
@@ -44,19 +49,21 @@ class Link(asyncio.Protocol):
             self._due = len(lines)
         return await self.replies()
 
-    async def send_data(self, writes: Iterable[list[Piece]], reply_count: int) -> list[Reply]:
+    async def send_data(self, writes: Iterable[list[bytes]], reply_count: int) -> list[Reply]:
         """No reply is due before the end is written, so an early 250 is never taken for acceptance."""
-        for write in writes:
+        for number, write in enumerate(writes):
+            if number:
+                await asyncio.sleep(0)  # other clients' turn
             while self._is_full and not self.fault:
-                await self._wait()
+                await self._wait(self._timeout)
             if not self._write(write):
                 return []
         self._due, self.in_data = reply_count, False
-        return await self.replies()
+        return await self.replies(_FINAL_REPLY_FACTOR)
 
-    async def replies(self) -> list[Reply]:
+    async def replies(self, timeouts: int = 1) -> list[Reply]:
         while self._due and not self.fault:
-            await self._wait()
+            await self._wait(timeouts * self._timeout)
         replies, self._replies = self._replies, []
         return replies
 
@@ -69,7 +76,7 @@ class Link(asyncio.Protocol):
     def expire(self) -> None:
         if self._waiter:
             self.timed_out = True
-            self.fail(f"was silent for {self._timeout:g} s")
+            self.fail(f"was silent for {self._patience:g} s")
         else:
             self.quit()
 
@@ -113,16 +120,16 @@ class Link(asyncio.Protocol):
         self._is_full = False
         self._wake()
 
-    def _write(self, pieces: Iterable[Piece]) -> bool:
+    def _write(self, pieces: Iterable[bytes]) -> bool:
         if self.transport.is_closing():
             self.fail("hung up")
             return False
         self.transport.writelines(pieces)
         return True
 
-    def _wait(self) -> asyncio.Future[None]:
+    def _wait(self, seconds: float) -> asyncio.Future[None]:
         """Each whole reply, and each write that the next hop reads, gives it more time."""
-        self.deadline = monotonic() + self._timeout
+        self._patience, self.deadline = seconds, monotonic() + seconds
         self._waiter = self._loop.create_future()
         return self._waiter
 

@@ -64,7 +64,9 @@ class Maildir:
         draft = folder / "tmp" / name
         try:
             with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.writelines(copy.pieces)
+                # As any final delivery does: RFC 5321, 4.4 asks for Return-Path, and Unix mail programs expect LF.
+                blocks = copy.blocks(("Return-Path", copy.sender.path.decode(errors="surrogateescape")))
+                file.writelines(block.replace(b"\r", b"") for block in blocks)
                 file.flush()
                 os.fsync(file.fileno())
             draft.rename(folder / "new" / name)

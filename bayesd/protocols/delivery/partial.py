@@ -11,34 +11,34 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import TypeVar
 
+from bayesd.mail.raw import Raw, blocks
 from bayesd.protocols.smtp.commands import Command
 from bayesd.protocols.smtp.replies import NOT_FOR_ALL, Reply
 
 _MOST_REMEMBERED = 10_000
 _BEST_FIRST = b"254"
 
-K = TypeVar("K")
-
 
 @dataclass
 class Attempt:
     sender: Command
     recipients: list[Command]
-    message: bytes
+    message: Raw
 
     @cached_property
-    def keys(self) -> list[tuple[bytes, bytes, bytes]]:
+    def keys(self) -> list[tuple[bytes, bytes]]:
         """One for each recipient. Most mail never needs them."""
-        digest = sha256(self.message).digest()
-        return [(self.sender.path, recipient.path, digest) for recipient in self.recipients]
+        digest = sha256()
+        for block in blocks(self.message):
+            digest.update(block)
+        return [(_pair(self.sender, recipient), digest.digest()) for recipient in self.recipients]
 
 
 class PartialResults:
     def __init__(self) -> None:
-        self._to_put_off: OrderedDict[tuple[bytes, bytes], None] = OrderedDict()
-        self._delivered: OrderedDict[tuple[bytes, bytes, bytes], None] = OrderedDict()
+        self._to_put_off: OrderedDict[object, None] = OrderedDict()
+        self._delivered: OrderedDict[object, None] = OrderedDict()
 
     def merge(self, attempt: Attempt, results: list[Reply]) -> Reply:
         kinds = {result[0] for result in results}
@@ -49,15 +49,14 @@ class PartialResults:
         best = min(kinds, key=_BEST_FIRST.index)
         for key, result in zip(attempt.keys, results, strict=True):
             if result[0] != best:
-                _remember(self._to_put_off, key[:2])
+                _remember(self._to_put_off, key[0])
             elif result.startswith(b"2"):
                 _remember(self._delivered, key)
         return NOT_FOR_ALL
 
     def puts_off(self, sender: Command, recipient: Command) -> bool:
         """True once for a recipient who fared worse than the others."""
-        key = sender.path, recipient.path
-        if key not in self._to_put_off:
+        if not self._to_put_off or (key := _pair(sender, recipient)) not in self._to_put_off:
             return False
         del self._to_put_off[key]
         return True
@@ -68,7 +67,12 @@ class PartialResults:
         return {place for place, key in enumerate(keys) if key in self._delivered}
 
 
-def _remember(memory: OrderedDict[K, None], key: K) -> None:
+def _pair(sender: Command, recipient: Command) -> bytes:
+    """A digest, so that long addresses take no more memory than short ones."""
+    return sha256(sender.path + b"\n" + recipient.path).digest()
+
+
+def _remember(memory: OrderedDict[object, None], key: object) -> None:
     memory[key] = None
     if len(memory) > _MOST_REMEMBERED:
         memory.popitem(last=False)

@@ -128,7 +128,7 @@ class Transaction:
         if not (link and count and link.in_data):
             return [go_ahead or NEXT_HOP_FAULT] * count
         due = count if lmtp else 1
-        results = await link.send_data(wire_writes(copy.pieces, copy.may_have_dots), due)
+        results = await link.send_data(wire_writes(copy.blocks()), due)
         if any(result.startswith(b"3") for result in results):
             link.fail("asked for more after the message's end")
             results = []

@@ -15,17 +15,17 @@ from typing import Any, ClassVar, cast
 from aiosmtpd.smtp import SMTP, Session
 
 from bayesd import metrics
-from bayesd.protocols.listener import Acceptor, Connection, Reason
+from bayesd.protocols.listener import UNCOUNTED, Acceptor, Connection, Reason
 from bayesd.protocols.smtp import replies
-from bayesd.protocols.smtp.commands import Command
+from bayesd.protocols.smtp.data import DataReader
 from bayesd.protocols.smtp.replies import Reply
 
 log = logging.getLogger(__name__)
 
 MAX_LINE = 4096
 """Twice what Postfix takes, and four times what RFC 5321 with all of our extensions allows."""
-_MOST_UNREAD = 64 * 1024
 _MOST_ERRORS = 20
+_REPLIES_A_TURN = 100
 _HANDSHAKE_SECONDS = 60
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -42,24 +42,14 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
 
     def __init__(self, acceptor: Acceptor, tls_context: ssl.SSLContext | None) -> None:
         Connection.__init__(self, acceptor)
-        self.loop = acceptor.loop
-        self.hostname = acceptor.hostname
-        self.tls_context = tls_context
-        self.session = Session(self.loop)
-        self.round: list[Command] = []
-        """Commands whose replies are put off, because a RCPT or DATA that has already arrived may join them."""
-        self.is_parting = False
-        """Whether the next command but QUIT gets 421. Postfix probes with RSET, and so connects anew without delay."""
-        self._handle_hooks = {}
-        self._auth_required = False
-        self._input = b""
-        self._position = 0
-        self._output: list[Reply] = []
-        self._sink: Callable[[bytes], bytes | None] | None = None
-        self._waiter: asyncio.Future[None] | None = None
-        self._client_is_done = self._client_is_behind = self._is_lost = self._overlong = False
+        self.loop, self.hostname, self.tls_context = acceptor.loop, acceptor.hostname, tls_context
+        self.session, self._handle_hooks, self._auth_required = Session(self.loop), {}, False
+        self.output: list[Reply] = []
+        self._input = bytearray()
+        self._input_has_ended = False
+        self._data: DataReader | None = None  # where input goes instead, between DATA and the final dot
+        self._verb = ""  # of the command that is being obeyed; empty for an unknown one, which could be any text
         self._errors = 0
-        self._task: asyncio.Task[None] | None = None
 
     def greeting(self) -> Reply:
         raise NotImplementedError
@@ -67,43 +57,53 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
     def reset(self) -> None:
         """Give up the transaction, if there is one."""
 
-    async def settle(self) -> None:
-        """Answer the commands of the round."""
+    async def answer_pending(self) -> None:
+        """Answer the commands whose replies were put off."""
 
-    def reply(self, reply: Reply) -> None:
-        self._output.append(reply)
+    async def may_obey(self, verb: str) -> bool:
+        """Called before each known command."""
+        return True
+
+    def reply(self, reply: Reply, command: str | None = None) -> None:
+        """Answer the present command, or the one that is named."""
+        self.output.append(reply)
+        if not replies.is_positive(reply):
+            log.warning(
+                "client=%s command=%.400r result=%.300r", self.client, command or self._verb, replies.text(reply)
+            )
 
     async def push(self, status: str | bytes) -> None:
-        await self.settle()
-        self.reply(status if isinstance(status, bytes) else status.encode() + b"\r\n")
+        """Reply after all earlier commands are answered. aiosmtpd's replies come here, as text."""
+        await self.answer_pending()
+        self.reply(status if isinstance(status, bytes) else replies.from_aiosmtpd(status, self._verb))
 
     def close_with(self, reply: Reply) -> None:
         self.reply(reply)
         self._flush()
         self.close()
 
-    async def read_into(self, sink: Callable[[bytes], bytes | None]) -> None:
-        """Give the client's bytes to `sink` as they come, until it returns those that it has no use for."""
-        self._sink = sink
-        unread, self._input, self._position = self._input[self._position :], b"", 0
+    async def read_message(self) -> None:
+        """Write what follows DATA to the spool."""
+        self._data, unread, self._input = DataReader(self.spool.write), bytes(self._input), bytearray()
         if unread:
-            self.data_received(unread)
-        while self._sink is not None:
+            self.received(unread)
+        while self._data:
             await self._more_input()
 
     async def start_tls(self, context: ssl.SSLContext) -> None:
         """RFC 3207, 4.2: all that the client said in the clear is forgotten, pipelined commands too."""
         self.reply(replies.START_TLS)
         self._flush()
-        self._input, self._position, self.tls_context, self.session = b"", 0, None, Session(self.loop)
+        self._input, self.tls_context, self.session = bytearray(), None, Session(self.loop)
+        self.resume("unread")
         seconds = min(_HANDSHAKE_SECONDS, self.limits.idle_seconds)
         try:
             secure = await self.loop.start_tls(
                 self.transport, self, context, server_side=True, ssl_handshake_timeout=seconds
             )
         except OSError as error:
-            log.warning("a client's TLS handshake failed: %r", error)
-            self._is_lost = True  # the loop closes the socket, but does not tell us
+            log.warning("client=%s failed the TLS handshake: %r", self.client, error)
+            self.connection_lost(None)  # the loop closes the socket, but does not tell us
             raise EOFError from None
         self.transport = cast(asyncio.Transport, secure)
 
@@ -112,41 +112,31 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
 
     def opened(self) -> None:
         self.reply(self.greeting())
-        self._task = self.loop.create_task(self._converse())
+        self.start_task(self._converse())
 
-    def data_received(self, data: bytes) -> None:
-        if self._sink:
-            rest = self._sink(data)
+    def received(self, data: bytes) -> None:
+        if self._data:
+            rest = self._data.feed(data)
             if rest is None:
-                if self._waiter:
-                    self.wait_for_client()
+                self.wait_for_client()
                 return
-            self._sink, data = None, rest
-        self._input, self._position = self._input[self._position :] + data, 0
-        if len(self._input) > _MOST_UNREAD:
-            self.transport.pause_reading()
-        self._wake()
+            self._data, data = None, rest
+        self._input += data
+        if len(self._input) > UNCOUNTED:
+            self.pause("unread")
+        self.wake()
+
+    def held(self) -> int:
+        return len(self._input)
 
     def eof_received(self) -> bool:
         """A client that has said all still gets its replies, but TLS has no half-close."""
-        self._client_is_done = True
-        self._wake()
+        self.closed()
+        self.wake()
         return self.transport.can_write_eof()
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        """A message on its way out keeps its memory and holds up a stop, so its task reports the loss instead."""
-        self._client_is_done = self._is_lost = True
-        self._wake()
-        if not self._task:
-            Connection.connection_lost(self, exc)
-
-    def pause_writing(self) -> None:
-        self._client_is_behind = True
-        self.transport.pause_reading()
-
-    def resume_writing(self) -> None:
-        self._client_is_behind = False
-        self._wake()
+    def closed(self) -> None:
+        self._input_has_ended = True
 
     @property
     def _smtp_methods(self) -> dict[str, Any]:  # type: ignore[override]
@@ -158,43 +148,40 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
     async def _converse(self) -> None:
         try:
             while not self.transport.is_closing():
-                end = self._input.find(b"\n", self._position)
-                if end >= 0:
-                    line, self._position = self._input[self._position : end], end + 1
+                if len(self.output) >= _REPLIES_A_TURN:
+                    self._flush()
+                    await self.drain()
+                elif (end := self._input.find(b"\n")) >= 0:
+                    line = self._input[:end]
+                    del self._input[: end + 1]
                     await self._obey(line)
-                    continue
-                if len(self._input) - self._position > MAX_LINE:
-                    self._input, self._position, self._overlong = b"", 0, True
-                await (self.settle() if self.round else self._more_input())
+                else:
+                    await self.answer_pending()
+                    if b"\n" not in self._input:
+                        del self._input[MAX_LINE + 1 :]  # enough is left to show that the line is too long
+                        await self._more_input()
         except EOFError:
             self.close()
         except Exception:
             log.exception("a session failed")
             self.close_with(replies.CLOSING_ON_FAULT)
         finally:
-            self._task = None
             self.reset()
-            if self._is_lost:
-                Connection.connection_lost(self, None)
 
-    async def _obey(self, line: bytes) -> None:
-        if self._overlong or len(line) > MAX_LINE:
-            self._overlong = False
-            metrics.REFUSALS.labels("command").inc()
-            return await self._complain(replies.LINE_TOO_LONG)
-        line = line.removesuffix(b"\r")
-        if _CONTROL.search(line):
-            return await self._complain(replies.CONTROL_CHARACTER)
+    async def _obey(self, line: bytearray) -> None:
+        line = line.removesuffix(b"\r") if len(line) <= MAX_LINE else line
         verb, _, argument = line.decode("utf-8", "surrogateescape").partition(" ")
         verb = verb.upper()
-        if verb not in self._commands:
-            return await self._complain(replies.UNKNOWN_COMMAND)
-        if self.is_parting and verb != "QUIT":
-            return self.close_with(self.farewell("stopping"))
-        if self.round and verb not in ("RCPT", "DATA"):
-            await self.settle()
-        await self._commands[verb](self, argument.strip(" \t"))
-        return None
+        self._verb = verb if verb in self._commands else ""
+        if len(line) > MAX_LINE:
+            metrics.REFUSALS.labels("command").inc()
+            await self._complain(replies.LINE_TOO_LONG)
+        elif _CONTROL.search(line):
+            await self._complain(replies.CONTROL_CHARACTER)
+        elif not self._verb:
+            await self._complain(replies.UNKNOWN_COMMAND)
+        elif await self.may_obey(verb):
+            await self._commands[verb](self, argument.strip(" \t"))
 
     async def _complain(self, reply: Reply) -> None:
         await self.push(reply)
@@ -203,23 +190,15 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
             self.close_with(replies.TOO_MANY_ERRORS)
 
     def _more_input(self) -> asyncio.Future[None]:
-        if self._output:
+        if self.output:
             self._flush()
-            self.wait_for_client()  # only an answered command buys time, not each byte of an endless one
-        if self._client_is_done or self.transport.is_closing():
+        self.count_held()
+        if self._input_has_ended or self.transport.is_closing():
             raise EOFError
-        if not self._client_is_behind:
-            self.transport.resume_reading()
-        self._waiter = self.loop.create_future()
-        return self._waiter
+        self.resume("unread")
+        return self.wait()
 
     def _flush(self) -> None:
-        if not self.transport.is_closing():
-            self.transport.write(b"".join(self._output))
-        self._output.clear()
-
-    def _wake(self) -> None:
-        if self._waiter:
-            waiter, self._waiter = self._waiter, None
-            if not waiter.done():
-                waiter.set_result(None)
+        self.write(b"".join(self.output))
+        self.output.clear()
+        self.wait_for_client()  # only an answered command buys time, not each byte of an endless one

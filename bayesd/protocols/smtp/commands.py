@@ -17,7 +17,17 @@ class Command(msgspec.Struct, frozen=True):
     verb: Literal["MAIL", "RCPT", "DATA"]
     path: bytes = b""
     """With its angle brackets."""
-    parameters: list[bytes] = []
+    parameter_text: bytes = b""
+    """In one piece, since thousands of tiny parameters would take twenty times the memory as a list."""
+
+    @property
+    def parameters(self) -> list[bytes]:
+        return self.parameter_text.split()
+
+    @property
+    def size(self) -> int:
+        """About how much memory it takes up."""
+        return 200 + len(self.path) + len(self.parameter_text)
 
     @property
     def address(self) -> str:
@@ -45,7 +55,7 @@ def parse_command(verb: Literal["MAIL", "RCPT"], argument: str) -> Command | Non
         path = word if word.startswith("<") else f"<{word}>"
     if verb == "RCPT" and path == "<>":
         return None
-    return Command(verb, _encode(path), _encode(parameters).split())
+    return Command(verb, _encode(path), _encode(parameters))
 
 
 def parse_xforward(argument: str) -> dict[bytes, bytes] | None:

@@ -19,7 +19,7 @@ NEXT_HOP_FAULT = b"451 4.4.1 The next hop did not answer, try again later\r\n"
 NO_SMTPUTF8 = b"451 4.6.7 The next hop does not offer SMTPUTF8, which this address needs\r\n"
 NOT_FOR_ALL = b"451 4.3.0 The next hop did not take the message for every recipient, try again later\r\n"
 STILL_DEFERRED = b"451 4.3.0 An earlier command was deferred, try again later\r\n"
-NO_MEMORY = b"452 4.3.1 Too much mail in progress, try again later\r\n"
+NO_ROOM = b"452 4.3.1 Too much mail in progress, try again later\r\n"
 TOO_MANY_RECIPIENTS = b"452 4.5.3 Too many recipients\r\n"
 SEND_SEPARATELY = b"452 4.5.3 Send to this recipient in another transaction\r\n"
 
@@ -39,11 +39,13 @@ CLOSING_ON_FAULT = b"421 4.3.0 Local fault, closing\r\n"
 FAREWELLS: dict[Reason, Reply] = {
     "network": b"421 4.7.1 Your address is not in server.networks, closing\r\n",
     "connections": b"421 4.3.2 Too many connections, try again later\r\n",
+    "buffered": b"421 4.3.1 Too much mail in progress, try again later\r\n",
     "idle": b"421 4.4.2 Idle for too long, closing\r\n",
     "slow": b"421 4.4.2 The message took too long to arrive, closing\r\n",
     "stopping": b"421 4.3.2 Shutting down, connect again\r\n",
 }
 
+_STATUS = {"500": "5.5.2 ", "501": "5.5.4 ", "502": "5.5.1 ", "503": "5.5.1 "}
 _UNPRINTABLE = re.compile(r"[^ -~]")
 _MOST_TEXT = 480  # RFC 5321, 4.5.3.1.5
 
@@ -56,6 +58,17 @@ def compose(code: int, lines: list[str]) -> Reply:
     """A reply in which no text, whoever wrote it, can begin a line."""
     *first, last = [_UNPRINTABLE.sub("?", line[:_MOST_TEXT]) for line in lines]
     return "".join([*(f"{code}-{line}\r\n" for line in first), f"{code} {last}\r\n"]).encode()
+
+
+def from_aiosmtpd(line: str, verb: str) -> Reply:
+    """Its replies lack the enhanced codes that we advertise. That to HELO must have none (RFC 2034, 3)."""
+    status = "" if verb == "HELO" and line.startswith("2") else _STATUS.get(line[:3], f"{line[0]}.0.0 ")
+    return f"{line[:4]}{status}{line[4:]}\r\n".encode()
+
+
+def text(reply: Reply) -> str:
+    """For the log."""
+    return reply.decode(errors="replace").strip()
 
 
 def is_positive(reply: Reply) -> bool:

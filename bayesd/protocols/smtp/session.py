@@ -1,8 +1,4 @@
-"""The mail transaction of SMTP (RFC 5321) and LMTP (RFC 2033), with its limits.
-
-MAIL, RCPT and DATA commands that arrive together form a round, which is judged in one call so that it can cross
-to the next hop in one write. A client gets the same replies however its commands fall into rounds.
-"""
+"""The commands of SMTP (RFC 5321) and LMTP (RFC 2033), with their limits. transaction.py has the state."""
 
 import logging
 import ssl
@@ -13,12 +9,13 @@ from aiosmtpd.smtp import syntax
 
 from bayesd import metrics
 from bayesd.errors import TemporaryError
+from bayesd.mail.raw import Raw
 from bayesd.protocols.listener import Acceptor
 from bayesd.protocols.smtp import replies
 from bayesd.protocols.smtp.base import Dialogue
 from bayesd.protocols.smtp.commands import DATA, XFORWARD_NAMES, Command, parse_command, parse_xforward
-from bayesd.protocols.smtp.data import DataReader
-from bayesd.protocols.smtp.replies import Reply, is_positive, is_temporary
+from bayesd.protocols.smtp.replies import Reply
+from bayesd.protocols.smtp.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -29,27 +26,46 @@ class MailSession(Dialogue):
     def __init__(self, acceptor: Acceptor, lmtp: bool = False, tls_context: ssl.SSLContext | None = None) -> None:
         super().__init__(acceptor, tls_context)
         self.lmtp = lmtp
-        self.sender: Command | None = None
-        self.recipients: list[Command] = []
-        self.xforward: dict[bytes, bytes] = {}
-        self._deferred = self._data_is_due = False
-        self._refusal: Reply | None = None
+        self.transaction = Transaction()
+        self._must_quit = False  # once a message has ended during a stop
 
     async def judge(self, commands: list[Command]) -> list[Reply]:
-        """A reply for each command of a round. Those that follow a refused MAIL are not used."""
+        """A reply for each pending command. Those that follow a refused MAIL are not used."""
         raise NotImplementedError
 
-    async def take(self, sender: Command, message: bytes, may_have_dots: bool) -> Sequence[Reply]:
-        """One reply in SMTP, and one for each recipient in LMTP."""
+    async def take(self, sender: Command, message: Raw) -> Sequence[Reply]:
+        """One reply in SMTP, and one for each recipient in LMTP. It also logs the outcome."""
         raise NotImplementedError
 
     def greeting(self) -> Reply:
         return f"220 {self.hostname} {'LMTP' if self.lmtp else 'ESMTP'} bayesd\r\n".encode()
 
     def reset(self) -> None:
-        self.sender, self.recipients, self.xforward = None, [], {}
-        self._deferred = self._data_is_due = False
+        self.transaction = Transaction()
         self.end()
+
+    def held(self) -> int:
+        return super().held() + self.transaction.size + sum(map(len, self.transaction.xforward.values()))
+
+    async def may_obey(self, verb: str) -> bool:
+        if self._must_quit and verb != "QUIT":  # Postfix probes with RSET, and so connects anew without delay
+            self.close_with(self.farewell("stopping"))
+            return False
+        if self.transaction.pending and verb not in ("RCPT", "DATA"):
+            await self.answer_pending()
+        return True
+
+    async def answer_pending(self) -> None:
+        transaction = self.transaction
+        if not transaction.pending:
+            return
+        commands, transaction.pending = transaction.pending, []
+        self.stop_clock()
+        for command, reply in zip(commands, await self.judge(commands), strict=True):
+            self.reply(transaction.record(command, reply), f"{command.verb} {command.address}".rstrip())
+        if not transaction.sender:
+            self.reset()
+            self.transaction.was_deferred = transaction.was_deferred
 
     @syntax("HELO hostname")
     async def smtp_HELO(self, hostname: str) -> None:
@@ -78,10 +94,10 @@ class MailSession(Dialogue):
 
     @syntax("XFORWARD name=value ...")
     async def smtp_XFORWARD(self, arg: str) -> None:
-        if self.sender:
+        if self.transaction.sender:
             self.reply(replies.IN_TRANSACTION)
         elif attributes := parse_xforward(arg):
-            self.xforward.update(attributes)
+            self.transaction.xforward.update(attributes)
             self.reply(replies.OK)
         else:
             self.reply(replies.BAD_SYNTAX)
@@ -91,44 +107,46 @@ class MailSession(Dialogue):
         if await self.check_helo_needed("LHLO" if self.lmtp else "EHLO"):
             return
         command = parse_command("MAIL", arg or "")
-        if self.sender:
+        if self.transaction.sender:
             self.reply(replies.IN_TRANSACTION)
         elif not command:
             self.reply(replies.BAD_SYNTAX)
         elif command.declared_size > self.limits.message_size:
+            metrics.REFUSALS.labels("size").inc()
             self.reset()
-            self.reply(self._refuse_size())
+            self.reply(replies.too_large(self.limits.message_size))
         else:
             self.begin()
-            self._deferred = False
-            self.round.append(command)
+            self.transaction.was_deferred = False
+            self.transaction.add(command)
 
     @syntax("RCPT TO:<address>", extended=" [parameters]")
     async def smtp_RCPT(self, arg: str | None) -> None:
-        command = parse_command("RCPT", arg or "")
-        if len(self.recipients) + len(self.round) >= self.limits.recipients:
-            await self.settle()
+        if len(self.transaction.recipients) + len(self.transaction.pending) >= self.limits.recipients:
+            await self.answer_pending()
+        command, transaction = parse_command("RCPT", arg or ""), self.transaction
         if not command:
             await self.push(replies.BAD_SYNTAX)
-        elif not (self.sender or self.round):
-            self.reply(self._out_of_order())
-        elif len(self.recipients) >= self.limits.recipients:
+        elif not (transaction.sender or transaction.pending):
+            self.reply(transaction.out_of_order())
+        elif len(transaction.recipients) >= self.limits.recipients:
             metrics.REFUSALS.labels("recipients").inc()
             self.reply(replies.TOO_MANY_RECIPIENTS)
         else:
-            self.round.append(command)
+            transaction.add(command)
 
     @syntax("DATA")
     async def smtp_DATA(self, arg: str) -> None:
+        transaction = self.transaction
         if arg:
             await self.push(replies.BAD_SYNTAX)
-        elif self.recipients or self.round:
-            self.round.append(DATA)
-            await self.settle()
-            if self._data_is_due and self.sender:
-                await self._receive(self.sender)
+        elif transaction.recipients or transaction.pending:
+            transaction.add(DATA)
+            await self.answer_pending()
+            if transaction.data_is_due and transaction.sender:
+                await self._receive(transaction.sender)
         else:
-            self.reply(self._out_of_order())
+            self.reply(transaction.out_of_order())
 
     @syntax("VRFY address")
     async def smtp_VRFY(self, arg: str) -> None:
@@ -137,35 +155,6 @@ class MailSession(Dialogue):
     @syntax("QUIT")
     async def smtp_QUIT(self, arg: str) -> None:
         self.close_with(replies.BYE)
-
-    async def settle(self) -> None:
-        if not self.round:
-            return
-        commands, self.round = self.round, []
-        self.hold()
-        for command, reply in zip(commands, await self.judge(commands), strict=True):
-            self.reply(self._apply(command, reply))
-
-    def _apply(self, command: Command, reply: Reply) -> Reply:
-        if command.verb != "MAIL" and not (self.recipients if command is DATA else self.sender):
-            return self._out_of_order()
-        if not is_positive(reply):
-            if command.verb == "MAIL":
-                self.reset()
-            self._deferred |= is_temporary(reply)
-        elif command.verb == "MAIL":
-            self.sender = command
-        elif command.verb == "RCPT":
-            self.recipients.append(command)
-        else:
-            self._data_is_due = True
-        return reply
-
-    def _out_of_order(self) -> Reply:
-        """What follows a deferred command must not look like a refusal for good."""
-        if self._deferred:
-            return replies.STILL_DEFERRED
-        return replies.NEED_RECIPIENT if self.sender else replies.NEED_MAIL
 
     def _speaks(self, *, lmtp: bool) -> bool:
         """RFC 2033, 4.1 recommends 500 for the other protocol's greeting, but Postfix then bounces the message."""
@@ -183,42 +172,22 @@ class MailSession(Dialogue):
         return _extensions(self.hostname, self.limits.message_size, self.tls_context is not None)
 
     async def _receive(self, sender: Command) -> None:
-        reader, self._refusal = DataReader(), None
-        await self.read_into(lambda chunk: self._buffer(reader, chunk))
-        self.hold()
-        count = len(self.recipients) if self.lmtp else 1
-        if self._refusal:
-            log.warning("size=%d from=%r result=%r", reader.size, sender.address, self._refusal.decode().strip())
-            self.reply(self._refusal * count)
+        await self.read_message()
+        self.stop_clock()
+        count = len(self.transaction.recipients) if self.lmtp else 1
+        if overflow := self.spool.overflow:
+            refusal = replies.too_large(self.limits.message_size) if overflow == "size" else replies.NO_ROOM
+            log.warning("size=%d from=%r result=%r", self.spool.size, sender.address, replies.text(refusal))
+            self.output.append(refusal * count)
         else:
             try:
-                self.reply(b"".join(await self.take(sender, reader.message(), reader.may_have_dots)))
+                self.output += await self.take(sender, self.spool.take())
             except Exception as error:
-                log.error(
-                    "from=%r is deferred: %r", sender.address, error, exc_info=not isinstance(error, TemporaryError)
-                )
-                self.reply(replies.OUR_FAULT * count)
-        self.is_parting = self.acceptor.stopping
+                is_bug = not isinstance(error, TemporaryError)
+                log.error("from=%r is deferred: %r", sender.address, error, exc_info=is_bug)
+                self.output.append(replies.OUR_FAULT * count)
+        self._must_quit = self.acceptor.stopping
         self.reset()
-
-    def _buffer(self, reader: DataReader, chunk: bytes) -> bytes | None:
-        """A message past a limit is read to its end but not kept, since SMTP has no reply before then."""
-        before = reader.size
-        rest = reader.feed(chunk)
-        if before <= self.limits.message_size < reader.size:
-            self._give_up(reader, self._refuse_size())
-        elif not (self._refusal or self.reserve(reader.size - before)):
-            self._give_up(reader, replies.NO_MEMORY)
-        return rest
-
-    def _give_up(self, reader: DataReader, refusal: Reply) -> None:
-        self._refusal = refusal
-        reader.discard()
-        self.release()
-
-    def _refuse_size(self) -> Reply:
-        metrics.REFUSALS.labels("size").inc()
-        return replies.too_large(self.limits.message_size)
 
 
 @cache

@@ -1,5 +1,6 @@
 """No 250 for mail that the next hop did not take, and no 5xx but its own."""
 
+import time
 from itertools import product
 from unittest.mock import Mock
 
@@ -97,7 +98,7 @@ def test_each_recipient_hears_the_next_hops_reply_to_rcpt(incoming, outgoing, re
 @pytest.mark.parametrize(("failure", "code"), [(TEMPORARY, 450), (PERMANENT, 550), (HANG_UP, 451), (STALL, 451)])
 def test_lmtp_keeps_the_results_that_came_before_a_failure(failure, code):
     hop = NextHop({("END", SALES): failure}, "lmtp")
-    with relaying(hop, proxy__protocol="lmtp", proxy__relay_timeout=2) as (_, _, client):
+    with relaying(hop, proxy__protocol="lmtp", proxy__relay_timeout=0.3) as (_, _, client):
         assert client.codes(message(), BOTH) == [250, code]
 
 
@@ -143,3 +144,14 @@ async def test_an_overlong_reply_breaks_the_link_even_if_it_comes_in_one_read():
     link.data_received(b"220-" + b"x" * 70_000 + b"\r\n220 hello\r\n")
     assert await link.replies() == []
     assert link.fault.startswith("spoke out of turn")
+
+
+def test_a_next_hop_has_ten_times_as_long_to_answer_the_final_dot():
+    class Slow(NextHop):
+        def action(self, step, default, address=None):
+            time.sleep(0.7 * (step == "END"))
+            return default
+
+    with relaying(Slow(), proxy__relay_timeout=0.5) as (hop, _, client):
+        assert client.codes(message()) == [250]
+    assert len(hop.received) == 1

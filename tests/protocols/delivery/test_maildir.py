@@ -7,11 +7,14 @@ import pytest
 
 from bayesd.errors import ConfigError
 from tests.support.mail import message, samples, train
-from tests.support.smtp import INBOX, SALES, Running, unstamped
+from tests.support.smtp import INBOX, SALES, SENDER, Running, unstamped
 
 
 def new_mail(folder):
-    return [unstamped(file.read_bytes()) for file in (folder / "new").iterdir()]
+    """Each message as it was sent. Its file must have LF line ends, and begin with Return-Path."""
+    files = [file.read_bytes().partition(b"\n") for file in (folder / "new").iterdir()]
+    assert all(first == f"Return-Path: <{SENDER}>".encode() and b"\r" not in rest for first, _, rest in files)
+    return [unstamped(rest.replace(b"\n", b"\r\n")) for _, _, rest in files]
 
 
 def test_spam_goes_to_junk_even_after_that_folder_was_deleted(tmp_path):

@@ -1,13 +1,11 @@
 import re
-from itertools import chain, product
-from unittest.mock import patch
+from itertools import chain, pairwise, product
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesd.config import Headers
-from bayesd.mail.stamp import stamped_pieces
-from bayesd.protocols.smtp import data
+from bayesd.mail.stamp import stamped_blocks
 from bayesd.protocols.smtp.data import DataReader, wire_writes
 
 ATOMS = [b"\r", b"\n", b"\r\n", b".", b"\r\n.", b"x", b"\0", b"\x0c", b"\xef\xbb\xbf", b"X-Bayesd: a", b"From "]
@@ -23,11 +21,11 @@ def by_the_rfc(stream):
 
 
 def read(stream, size):
-    reader = DataReader()
+    message = bytearray()
+    reader = DataReader(message.extend)
     for start in range(0, len(stream), size):
         if (rest := reader.feed(stream[start : start + size])) is not None:
-            assert reader.size == len(reader.message())
-            return reader, rest + stream[start + size :]
+            return bytes(message), rest + stream[start + size :]
     raise AssertionError("the message did not end")
 
 
@@ -36,32 +34,20 @@ def test_every_short_mix_of_line_ends_and_dots_is_read_alike_in_any_chunks():
         for codes in product(b"\r\n.x", repeat=length):
             stream = bytes(codes) + b"\r\n.\r\n"
             for size in (1, 3, 100):
-                reader, rest = read(stream, size)
-                assert (reader.message(), rest) == by_the_rfc(stream)
-
-
-@seeded
-@given(streams, st.integers(1, 200), st.integers(1, 200))
-def test_chunks_and_blocks_make_no_difference(stream, chunk, block):
-    with patch.object(data, "_BLOCK", block):
-        reader, rest = read(stream, chunk)
-    assert (reader.message(), rest) == by_the_rfc(stream)
+                assert read(stream, size) == by_the_rfc(stream)
 
 
 @seeded
 @given(streams, st.integers(1, 200))
-def test_the_next_hop_sees_one_message_whatever_it_takes_for_a_line_end(stream, block):
-    with patch.object(data, "_WRITE", block):
-        reader, _ = read(stream, 50)
-        pieces = stamped_pieces(reader.message(), [("X-Bayesd", "ham")], Headers())
-        wire = b"".join(chain.from_iterable(wire_writes(pieces, reader.may_have_dots)))
+def test_chunks_make_no_difference(stream, chunk):
+    assert read(stream, chunk) == by_the_rfc(stream)
+
+
+@seeded
+@given(streams, st.lists(st.integers(0, 100)))
+def test_the_next_hop_sees_one_message_whatever_it_takes_for_a_line_end(stream, cuts):
+    stamped = b"".join(stamped_blocks(read(stream, 50)[0], [("X-Bayesd", "ham")], Headers()))
+    blocks = [stamped[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
+    wire = b"".join(chain.from_iterable(wire_writes(blocks)))
     assert wire.splitlines() == wire.split(b"\r\n")[:-1]
-    assert by_the_rfc(wire) == (b"".join(pieces), b"")
-
-
-def test_a_discarded_message_is_still_read_to_its_end():
-    reader = DataReader()
-    reader.feed(b"one\r\n")
-    reader.discard()
-    assert reader.feed(b"two\r\n.\r\nQUIT") == b"QUIT"
-    assert (reader.message(), reader.size) == (b"", 10)
+    assert by_the_rfc(wire) == (stamped, b"")

@@ -123,7 +123,10 @@ def test_envelope_text_adds_no_header_command_or_log_line(running, hop, text):
     hop.commands.clear()
     hop.received.clear()
     try:
-        with patch("bayesd.service.scanner.log_line", lines.append), running.client() as client:
+        with (
+            patch("bayesd.service.scanner.log_line", lambda line, level: lines.append(line)),
+            running.client() as client,
+        ):
             client.say(f"XFORWARD HELO=a{text}")
             (code,) = client.codes(message(), [f"b{text}@example.com"], f"c{text}@example.org")
     finally:
@@ -131,7 +134,7 @@ def test_envelope_text_adds_no_header_command_or_log_line(running, hop, text):
         log.setLevel(logging.NOTSET)
     assert [unstamped(each.message) for each in hop.received] == [message()] * (code == 250)
     assert {line.split()[0] for line in hop.commands} <= {b"EHLO", b"XFORWARD", b"MAIL", b"RCPT", b"DATA", b"QUIT"}
-    assert [line.isprintable() for line in lines] == [True] * (code == 250)
+    assert lines and all(line.isprintable() for line in lines)
 
 
 def test_a_message_cut_short_is_not_passed_on():
@@ -142,3 +145,23 @@ def test_a_message_cut_short_is_not_passed_on():
         assert client.reply() == ""
         wait_for(lambda: not running.listener.connections and hop.connections[0].fileno() < 0)
         assert hop.received == []
+
+
+def test_every_reply_but_a_greeting_has_an_enhanced_code(running):
+    with running.client(hello=False) as client:
+        client.reply()
+        said = client.pipeline(
+            MAIL, "HELO", "HELO a", "NOOP", "RSET", "RSET x", "HELP", "HELP MAIL", "HELP X", "EXPN a"
+        )
+    codes = ["503 5.5.1", "501 5.5.4", None, "250 2.0.0", "250 2.0.0", "501 5.5.4", "250 2.0.0", "250 2.0.0"]
+    assert [each[:9] if each[5] == "." else None for each in said] == [*codes, "501 5.5.4", "502 5.5.1"]
+
+
+def test_failed_commands_are_logged_but_never_unknown_text(running, caplog):
+    with running.client() as client:
+        client.pipeline(MAIL, RCPT, "RCPT TO:<gone@example.com>", "c2VjcmV0", MAIL)
+    assert [(each.levelname, each.message) for each in caplog.records] == [
+        ("WARNING", "client=127.0.0.1 command='RCPT gone@example.com' result='550 5.1.1 gone'"),
+        ("WARNING", "client=127.0.0.1 command='' result='500 5.5.2 Command not recognized'"),
+        ("WARNING", "client=127.0.0.1 command='MAIL' result='503 5.5.1 Not allowed within a mail transaction'"),
+    ]
