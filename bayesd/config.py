@@ -17,6 +17,7 @@ SYSTEM_FILE = Path("/etc/bayesd/bayesd.toml")
 OFF = "off"
 MB = 1024 * 1024
 _CHOICES = ("protocol", "on_fault", "scorer")
+_DECIMAL_MODE = r"""(?m)^[^#\n]*\bsocket_mode["']?\s*=\s*(?!0o)[+\d]"""
 
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
@@ -228,7 +229,10 @@ def _read_toml(file: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
+        if re.search(_DECIMAL_MODE, text):  # TOML would read 440 as the mode 0o670
+            raise ValueError(f"server.socket_mode: {_what_to_write('server.socket_mode')}")
+        return tomllib.loads(text)
     except OSError as error:
         raise ConfigError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeError:

@@ -44,6 +44,8 @@ def test_the_shipped_file_lists_every_setting_with_its_default():
         ("[actions]\non_fault = 'drop'", "actions.on_fault: must be one of 'deliver', 'defer'$"),
         ("[scoring]\nscorer = 3", "scoring.scorer: must be one of 'linear', 'naive-bayes', 'fisher'$"),
         ("[server]\nsocket_mode = 660", "server.socket_mode: .* such as 0o660"),
+        ("[server]\nsocket_mode = 440", "server.socket_mode: .* such as 0o660"),
+        ("server = {socket_mode=400}", "server.socket_mode: .* such as 0o660"),
         ("[server]\nsocket_mode = '0660'", "server.socket_mode: .* such as 0o660"),
         ("[server]\nnetworks = [1]", r"server.networks\[0\]: Expected `str`"),
         ("[actions]\nreject_above = 15", "actions.reject_above"),

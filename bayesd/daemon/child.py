@@ -1,6 +1,7 @@
-"""A process that the supervisor starts, and starts again when it dies."""
+"""A process that the supervisor starts, and starts again when it dies or freezes."""
 
 import ctypes
+import logging
 import multiprocessing
 import os
 import signal
@@ -10,8 +11,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from bayesd.daemon.heartbeat import FROZEN_SECONDS, Heartbeat
 from bayesd.daemon.runtime import take_slot
 from bayesd.errors import BayesdError
+
+log = logging.getLogger(__name__)
 
 Job = Callable[[Callable[[], None]], None]
 """Runs until SIGTERM. It calls its argument once it is at work."""
@@ -30,6 +34,7 @@ class Child:
         """No two living children may have the same `slot`."""
         self.role, self.job, self.slot = role, job, slot
         self.started = time.monotonic()
+        self._heartbeat = Heartbeat()
         self.news, self._teller = _context.Pipe(duplex=False)
         self.process = _context.Process(target=self._run, args=(os.getpid(), unwanted), name=role)
         signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)  # until the child has put aside our handlers
@@ -48,6 +53,15 @@ class Child:
             return BayesdError(f"the {self.role} process ended with code {self.process.exitcode}")
         return fault
 
+    def kill_if_frozen(self) -> None:
+        if self._heartbeat.has_stopped() and self.process.is_alive():
+            log.error("%s %d has been frozen for %d s; killing it", self.role, self.process.pid, FROZEN_SECONDS)
+            self.process.kill()
+
+    def _ready(self) -> None:
+        self._heartbeat.move_to_loop()
+        self._teller.send(None)
+
     def _run(self, parent: int, unwanted: Iterable[socket.socket]) -> None:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -59,8 +73,9 @@ class Child:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
         for sock in unwanted:
             sock.close()
+        self._heartbeat.start()
         try:
-            self.job(lambda: self._teller.send(None))
+            self.job(self._ready)
         except BayesdError as error:
             with suppress(OSError):
                 self._teller.send(error)

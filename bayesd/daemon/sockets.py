@@ -57,6 +57,16 @@ def _bind_unix(path: Path, mode: int) -> socket.socket:
     return sock
 
 
+def set_modes(sockets: Sockets, mode: int) -> None:
+    """For the Unix sockets that a reload has kept."""
+    for name, address in sockets:
+        if isinstance(address, str):
+            try:
+                Path(address).chmod(mode)
+            except OSError as error:
+                raise ConfigError(f"{name}.listen: cannot set the mode of {address}: {error.strerror}") from None
+
+
 def close_all(sockets: Sockets, but: Sockets | None = None) -> None:
     for key, sock in sockets.items():
         if key not in (but or {}) and sock.fileno() >= 0:

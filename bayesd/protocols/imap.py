@@ -22,6 +22,7 @@ from bayesd.mail import flags
 from bayesd.mail.accounts import Folder
 from bayesd.mail.folders import Place, decode_name, judge_account
 from bayesd.mail.mailboxes import Item, too_large
+from bayesd.protocols.tls import client_context
 
 PASSWORD_VARIABLE = "BAYESD_IMAP_PASSWORD"
 _TIMEOUT_SECONDS = 120
@@ -97,7 +98,7 @@ def faults_named(place: str) -> Iterator[None]:
 
 def _connect(account: Account) -> imaplib.IMAP4:
     if account.starts_with_tls:
-        context = ssl.create_default_context()  # imaplib's own default verifies nothing
+        context = client_context()  # imaplib's own default verifies nothing
         return imaplib.IMAP4_SSL(account.host, account.port, ssl_context=context, timeout=_TIMEOUT_SECONDS)
     return imaplib.IMAP4(account.host, account.port, timeout=_TIMEOUT_SECONDS)
 
@@ -106,7 +107,7 @@ def _log_in(server: imaplib.IMAP4, account: Account, password: str) -> None:
     if not (account.starts_with_tls or _is_loopback(server.sock.getpeername()[0])):
         if "STARTTLS" not in server.capabilities:
             raise InputError(f"{account.host} offers no STARTTLS, so the password was not sent; try imaps://")
-        server.starttls(ssl.create_default_context())
+        server.starttls(client_context())
     try:
         if "AUTH=PLAIN" in server.capabilities:  # unlike LOGIN, it takes any characters (RFC 4616)
             server.authenticate("PLAIN", lambda _: os.fsencode(f"\0{account.user}\0{password}"))

@@ -105,7 +105,8 @@ class Receipts:
             _insert(db, "INSERT OR IGNORE INTO extracts VALUES {}", [(r.time_ns, packed) for r, packed in entries])
             _insert(
                 db,
-                "INSERT INTO traffic VALUES {} ON CONFLICT DO UPDATE SET count = count + excluded.count",
+                "INSERT INTO traffic VALUES {} "
+                "ON CONFLICT (minute, series) DO UPDATE SET count = count + excluded.count",
                 [(minute, series, count) for series, count in traffic.items()],
             )
 

@@ -131,6 +131,7 @@ def test_shadow_mode_adds_one_header_and_by_default_nothing_is_learned(tmp_path)
     with daemon, MilterClient(daemon.address("milter")) as client:
         frames = client.send(b"X-Spam-Flag: YES\r\nX-Bayesd: ham\r\n" + HAM)
         client.send(HAM, login="sales@example.com")
+        assert "result='accepted' login='sales@example.com'" in daemon.log
     assert [data for command, data in frames if command == b"m"] == [b"\0\0\0\1x-bayesd\0\0"]
     assert list(added_headers(frames)) == ["X-Bayesd"]
     assert daemon.status()["ham"] == 0

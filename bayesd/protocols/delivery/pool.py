@@ -11,6 +11,7 @@ from bayesd.config import Config
 from bayesd.errors import ConfigError
 from bayesd.protocols.deadlines import Watched
 from bayesd.protocols.delivery.link import Link
+from bayesd.protocols.tls import client_context
 
 _KEEP_SECONDS = 2.0  # an idle link holds one of Postfix's processes; its own connection cache waits as long
 
@@ -105,6 +106,6 @@ def _expect(link: Link, replies: list[bytes], code: bytes) -> bytes:
 
 def _client_context(ca_file: str) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca_file or None)
+        return client_context(ca_file)
     except OSError as error:
         raise ConfigError(f"proxy.relay_ca_file: cannot use {ca_file}: {error.strerror}") from None

@@ -1,4 +1,5 @@
 import ssl
+import subprocess
 
 import pytest
 import trustme
@@ -7,6 +8,7 @@ from bayesd.errors import ConfigError
 from tests.support.daemon import wait_for
 from tests.support.mail import message
 from tests.support.next_hop import NextHop
+from tests.support.programs import program
 from tests.support.smtp import INBOX, Running, relaying, unstamped
 
 AUTHORITY = trustme.CA()
@@ -75,3 +77,23 @@ def test_a_missing_file_is_named(tmp_path, setting):
     settings = {"proxy__relay": "smtp://127.0.0.1:1", "proxy__relay_starttls": True}
     with pytest.raises(ConfigError, match=f"{setting}.*absent"):
         Running(**settings, **{f"proxy__{setting}": str(tmp_path / "absent")}).__enter__()
+
+
+def test_a_plain_private_authority_is_trusted_under_the_strict_defaults_of_newer_pythons(tmp_path, monkeypatch):
+    def openssl(words):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+        subprocess.run([program("openssl"), "req", "-x509", *key, *words.split()], cwd=tmp_path, check=True)
+
+    def strict_context(*args, create=ssl.create_default_context, **options):
+        context = create(*args, **options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    openssl("-subj /CN=Authority -keyout ca.key -out ca.pem")
+    openssl("-subj /CN=hop -addext subjectAltName=IP:127.0.0.1 -CA ca.pem -CAkey ca.key -keyout hop.key -out hop.pem")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "hop.pem", tmp_path / "hop.key")
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    settings = {"proxy__relay_starttls": True, "proxy__relay_ca_file": str(tmp_path / "ca.pem")}
+    with relaying(NextHop(tls_context=context), **settings) as (_, _, client):
+        assert client.codes(message()) == [250]
