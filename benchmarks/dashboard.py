@@ -50,7 +50,7 @@ def fill(data: Path, count: int) -> None:
         made = now - (count - number) * (13 * 86400 * 10**9 // count)
         users = join_users([f"user{chance.randrange(5000)}@example.com"])
         texts = (reading.sender.decode(), reading.subject.decode(), users)
-        receipt_id = new_id(made, engine.ledger.node)
+        receipt_id = new_id(made, engine.node)
         receipt = Receipt(made, receipt_id, verdict, probability, "smtp", *texts, identity, sample.sketch)
         entries.append((receipt, sample.packed_extract))
         if verdict == "unsure" and number >= count - 10 * LESSONS:
@@ -64,7 +64,7 @@ def fill(data: Path, count: int) -> None:
             "INSERT INTO traffic VALUES (?, ?, 9)", ((minute, name) for minute in minutes for name in SERIES)
         )
     engine.learn(lessons, "teacher@example.com", "cli", batch=2)
-    engine.replayer.settle()
+    engine.settle()
     engine.close()
 
 

@@ -44,7 +44,7 @@ def trained_site(folder: Path) -> Service:
     engine = Engine(Config(data=str(folder)), create=True, durable=False)
     labelled = [(read_sample(raw), label) for label in LABELS for raw in sample_mail(label, 300, 0)]
     engine.learn(labelled, OPERATOR, "cli", batch=1)
-    engine.replayer.settle()
+    engine.settle()
     engine.score(Extract())
     engine.learn([(read_sample(b"Subject: unsettled"), "ham")], OPERATOR, "cli", batch=2)  # like the lessons to come
     return Service(engine)

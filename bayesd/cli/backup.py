@@ -1,4 +1,4 @@
-"""Write the ledger, as it stands at one moment, to a compressed file that only its owner can read."""
+"""Write the ledger, as it stands when the command ends, to a compressed file that only its owner can read."""
 
 import argparse
 import os
@@ -7,11 +7,11 @@ from pathlib import Path
 import zstandard
 
 from bayesd.cli.output import counted, progress
+from bayesd.cli.store import open_engine
 from bayesd.config import Config
 from bayesd.errors import InputError, StoreError, UsageError
 from bayesd.store.archive import export_lines, is_archive
 from bayesd.store.files import replacing
-from bayesd.store.ledger import Ledger
 from bayesd.store.presence import yield_to_mail
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    ledger, file = Ledger(config.data_dir), args.file.resolve()
+    engine, file = open_engine(config), args.file.resolve()
     if str(args.file) == "-":
         raise UsageError("a backup goes to a file; `bayesd export` writes to standard output")
     if file.exists() and not _may_replace(file, config):
@@ -28,14 +28,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
     yield_to_mail(config.data_dir)
     compressor = zstandard.ZstdCompressor(write_checksum=True)
     try:
-        with (
-            ledger.read() as snapshot,
-            replacing(file, in_store=False) as draft,
-            zstandard.open(draft, "wb", compressor) as sink,
-        ):
-            lessons = snapshot.lesson_count()
-            for line in progress(export_lines(snapshot), lessons, "writing"):
+        with replacing(file, in_store=False) as draft, zstandard.open(draft, "wb", compressor) as sink:
+            for line in progress(export_lines(engine.records()), engine.lesson_count(), "writing"):
                 sink.write(line)
+            lessons = engine.lesson_count()
     except OSError as error:
         raise StoreError(f"cannot write {args.file}: {error.strerror}") from None
     print(f"Wrote {counted(lessons, 'lesson')} from {config.data_dir} to {args.file}.")

@@ -2,12 +2,11 @@
 
 import argparse
 import os
-from collections import Counter
 
 from bayesd.cli.output import confirm, counted
-from bayesd.cli.store import finish_teaching, open_engine
+from bayesd.cli.store import open_engine
 from bayesd.config import Config
-from bayesd.engine.history import Selection, history
+from bayesd.engine.history import Selection
 from bayesd.store.presence import yield_to_mail
 
 
@@ -20,12 +19,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
     engine = open_engine(config)
     user = engine.users.name(args.user)
     yield_to_mail(config.data_dir)
-    given = Counter(lesson.user for lesson in history(engine, Selection(user)))
-    print(f"{user} has given {counted(given.total(), 'lesson')}.")
+    given = sum(1 for _ in engine.history(Selection(user)))
+    print(f"{user} has given {counted(given, 'lesson')}.")
     if confirm("Erase them, and that user's receipts?", args.yes):
-        names = {user, *given, *(name for name in engine.receipts.users() if engine.users.is_of(user, name))}
-        with engine.replayer.exclusive():
-            lessons, receipts = sum(map(engine.ledger.erase, names)), sum(map(engine.receipts.erase, names))
-            finish_teaching(engine, bulk=True)
+        with engine.rewriting():
+            lessons, receipts = engine.erase(user)
         print(f"Erased {counted(lessons, 'lesson')} and {counted(receipts, 'receipt')} from {config.data_dir}.")
     return os.EX_OK

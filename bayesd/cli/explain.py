@@ -34,7 +34,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
             if args.json:
                 print(_as_json(source, explanation))
             else:
-                print("\n" * bool(explained) + "\n".join(_lines(source, explanation, engine.model.missing())))
+                print("\n" * bool(explained) + "\n".join(_lines(source, explanation, engine.current_model().missing())))
             explained += 1
     if not (explained or readings.skipped):
         raise InputError(f"there are no messages in {printable(', '.join(args.paths))}")

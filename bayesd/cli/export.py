@@ -4,9 +4,9 @@ import argparse
 import os
 import sys
 
+from bayesd.cli.store import open_engine
 from bayesd.config import Config
 from bayesd.store.archive import export_lines
-from bayesd.store.ledger import Ledger
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    with Ledger(config.data_dir).read() as snapshot:
-        sys.stdout.buffer.writelines(export_lines(snapshot))
+    sys.stdout.buffer.writelines(export_lines(open_engine(config).records()))
     return os.EX_OK

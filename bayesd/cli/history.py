@@ -8,7 +8,6 @@ import msgspec
 from bayesd.cli.selection import add_selection, print_lessons, read_selection, subject_of
 from bayesd.cli.store import open_engine
 from bayesd.config import Config
-from bayesd.engine.history import history
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     engine = open_engine(config)
-    lessons = history(engine, read_selection(args, engine), max(args.limit, 0) or None)
+    lessons = engine.history(read_selection(args, engine), max(args.limit, 0) or None)
     if not args.json:
         print_lessons(engine, lessons)
         return os.EX_OK

@@ -19,7 +19,7 @@ def scan(message: bytes, config: Config, address: str | None) -> Answer:
     engine, now = open_for_scoring(config), time.time_ns()
     reading, identity = read_mail(message, config.senders.authserv_ids, unwrap=config.headers.shadow)
     users = [] if address is None else [engine.users.recipient(address)]
-    score, receipt_id = engine.scores(reading, users or [OPERATOR])[0], new_id(now, engine.ledger.node)
+    score, receipt_id = engine.scores(reading, users or [OPERATOR])[0], new_id(now, engine.node)
     scanned = Scanned(now, receipt_id, "filter", users, score, reading, identity)
     with suppress(TemporaryError):
         engine.receipts.add([make_receipt(scanned)] if engine.receipts.enabled else [], Counter(scanned.series))

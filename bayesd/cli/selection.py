@@ -10,7 +10,7 @@ from typing import get_args
 from bayesd.cli.output import printable
 from bayesd.engine.engine import Engine
 from bayesd.engine.history import Selection
-from bayesd.store.records import Lesson, Route, unpack_extract
+from bayesd.store.records import Lesson, Route
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -45,8 +45,8 @@ def format_time(seconds: float) -> str:
 
 
 def subject_of(engine: Engine, lesson: Lesson) -> str:
-    packed = engine.ledger.packed_extract(lesson.stamp)
-    return unpack_extract(packed).subject.decode(errors="replace") if packed else ""
+    extract = engine.extract_of(lesson.stamp)
+    return extract.subject.decode(errors="replace") if extract else ""
 
 
 def print_lessons(engine: Engine, lessons: Iterable[Lesson]) -> None:

@@ -9,7 +9,6 @@ from bayesd.cli.output import printable
 from bayesd.cli.selection import format_time
 from bayesd.cli.store import open_for_scoring
 from bayesd.config import MB, Config
-from bayesd.engine.status import status
 from bayesd.store.cluster_state import ClusterState
 from bayesd.store.presence import running
 
@@ -19,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    found, daemon = status(open_for_scoring(config)), running(config.data_dir)
+    found, daemon = open_for_scoring(config).status(), running(config.data_dir)
     if args.json:
         print(msgspec.json.encode(found).decode())
         return os.EX_OK
@@ -28,7 +27,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
         "Messages": f"{found.spam:,} spam, {found.ham:,} ham",
         "Lessons": f"{found.lessons:,}"
         + (f", the last at {format_time(found.last_lesson)}" if found.last_lesson else ""),
-        "Scorer": found.scorer + ("" if found.settled else " (the ledger is being replayed)"),
+        "Scorer": found.scorer + ("" if found.settled else " (a replay of the ledger is to come)"),
         "Daemon": " ".join([f"pid={daemon.pid}", *map("=".join, daemon.listeners.items())])
         if daemon
         else "not running",

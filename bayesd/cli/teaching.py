@@ -29,25 +29,26 @@ def teach(config: Config, labelled: Iterable[tuple[Item, Label | None]], address
         yield_to_mail(config.data_dir)
     readings = Readings(lambda message: _read(message, config), chain(first, labelled))
 
-    from bayesd.cli.store import finish_teaching, open_engine
+    from bayesd.cli.store import open_engine, stand_in_for_keeper
     from bayesd.engine.samples import sample_for
 
     engine = open_engine(config, create=create)
-    if engine.ledger.is_new:
+    if engine.is_new:
         print(f"Created a store in {config.data_dir}.")
     user, tally = engine.users.name(address), Counter[str]()
     lessons = (
         (engine.as_scanned(user, receipt_id, sample_for(user, identity, packed)), label)
         for (identity, packed, receipt_id), label in progress(readings, None, "reading")
     )
-    with engine.replayer.exclusive() if batch else nullcontext():  # or the keeper would replay each part
+    with engine.rewriting() if batch else nullcontext():
         for part in chunked(_spam_stays(lessons), _A_COMMIT):
             tally.update(engine.learn(part, user, "cli", batch))
-        finish_teaching(engine, bulk=bool(batch))
+    if not batch:
+        stand_in_for_keeper(engine)
     tally += Counter(skipped=readings.skipped)
-    head, outcomes = engine.ledger.head(), ", ".join(f"{count:,} {outcome}" for outcome, count in tally.most_common())
+    (spam, ham), outcomes = engine.counts(), ", ".join(f"{count:,} {outcome}" for outcome, count in tally.most_common())
     print(f"{counted(tally.total(), 'message')}{': ' if outcomes else ''}{outcomes}.")
-    print(f"The store in {config.data_dir} has {head.spam:,} spam and {head.ham:,} ham.")
+    print(f"The store in {config.data_dir} has {spam:,} spam and {ham:,} ham.")
     return readings.exit_code
 
 

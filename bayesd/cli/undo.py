@@ -5,9 +5,9 @@ import os
 
 from bayesd.cli.output import confirm, counted
 from bayesd.cli.selection import add_selection, print_lessons, read_selection
-from bayesd.cli.store import finish_teaching, open_engine
+from bayesd.cli.store import open_engine
 from bayesd.config import Config
-from bayesd.engine.history import Selection, history
+from bayesd.engine.history import Selection
 from bayesd.errors import UsageError
 from bayesd.store.presence import yield_to_mail
 
@@ -25,15 +25,14 @@ def run(args: argparse.Namespace, config: Config) -> int:
     if selection == Selection():
         raise UsageError("say which lessons to undo, with --user, --route, --since or --until")
     yield_to_mail(config.data_dir)
-    stamps = [lesson.stamp for lesson in history(engine, selection)]
+    stamps = [lesson.stamp for lesson in engine.history(selection)]
     if not stamps:
         print("No lesson matches.")
         return os.EX_OK
     print(f"{counted(len(stamps), 'lesson')} to undo{', the latest being' if len(stamps) > _PREVIEWED else ''}:")
-    print_lessons(engine, history(engine, Selection(stamps=frozenset(stamps[:_PREVIEWED]))))
+    print_lessons(engine, engine.history(Selection(stamps=frozenset(stamps[:_PREVIEWED]))))
     if confirm("Undo them?", args.yes):
-        with engine.replayer.exclusive():
-            engine.ledger.undo(stamps)
-            finish_teaching(engine, bulk=True)
-        print(f"Undid {counted(len(stamps), 'lesson')} in {config.data_dir}.")
+        with engine.rewriting():
+            undone = engine.undo(stamps)
+        print(f"Undid {counted(undone, 'lesson')} in {config.data_dir}.")
     return os.EX_OK

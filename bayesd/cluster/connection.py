@@ -13,12 +13,10 @@ STREAM = "bayesd:records"
 PUBLISHED = "bayesd:published"
 """For each node, the stamp of the last of its records that it has put in the stream."""
 MEMBERS = "bayesd:members"
-RETIRED = "bayesd:retired"
-"""The ids of the nodes that the operator says are gone for good."""
 
 _TIMEOUT_SECONDS = 5
-_LETTER_SECONDS = 30
-_LETTERS_A_BOX = 1000
+_INBOX_SECONDS = 30
+_INBOX_ENTRIES = 1000
 
 
 def inbox(node: bytes) -> str:
@@ -61,19 +59,19 @@ def _through_sentinel(url: str, options: dict[str, Any]) -> redis.Redis:
     return client
 
 
-def post(client: redis.Redis, box: str, letter: bytes) -> None:
-    """Leave a letter in a stream that does not outlive its reader for long."""
+def post(client: redis.Redis, box: str, packet: bytes) -> None:
+    """Leave a packet in a stream that does not outlive its reader for long."""
     with client.pipeline() as pipeline:
-        pipeline.xadd(box, {"letter": letter}, maxlen=_LETTERS_A_BOX)
-        pipeline.expire(box, _LETTER_SECONDS)
+        pipeline.xadd(box, {"packet": packet}, maxlen=_INBOX_ENTRIES)
+        pipeline.expire(box, _INBOX_SECONDS)
         pipeline.execute()
 
 
 def read(client: redis.Redis, after: dict[str, bytes], count: int, seconds: float) -> list[tuple[str, bytes, bytes]]:
-    """Wait for entries after the given ids, and return each one's stream, id and letter."""
+    """Wait for entries after the given ids, and return each one's stream, id and packet."""
     streams: Any = client.xread(after, count, round(seconds * 1000))  # type: ignore[arg-type]
     return [
-        (name.decode(), entry_id, fields.get(b"letter", b""))
+        (name.decode(), entry_id, fields.get(b"packet", b""))
         for name, entries in streams
         for entry_id, fields in entries
     ]

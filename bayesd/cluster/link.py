@@ -4,7 +4,7 @@ Each node puts its own records in one stream, which all read. Records carry thei
 entering one twice changes nothing, so Redis may lose, repeat or reorder anything:
 
 - The outbox is the ledger past a mark that Redis keeps beside the stream. If Redis forgets, the mark goes back too.
-- A node that finds in the heartbeats that it lacks something asks a member that has it, one parcel at a time.
+- A node that finds in the heartbeats that it lacks something asks a member that has it, one segment at a time.
 """
 
 import logging
@@ -16,17 +16,12 @@ from pathlib import Path
 import redis
 
 from bayesd.cluster.connection import PUBLISHED, STREAM, connect, inbox, post, read
-from bayesd.cluster.folding import advice, whose_turn
-from bayesd.cluster.letters import Parcel, WantReceipt, WantRecords, decode, encode, make_parcel
-from bayesd.cluster.lineage import take_back
 from bayesd.cluster.members import Roster, read_mark
+from bayesd.cluster.packets import Records, WantReceipt, WantRecords, decode, encode
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
-from bayesd.engine.fold import is_over_cap
 from bayesd.errors import BayesdError
 from bayesd.store.cluster_state import ClusterState, write_cluster_state
-from bayesd.store.environment import FORMAT
-from bayesd.store.records import Erasure, Teaching, stamp_ns, user_digest
 
 log = logging.getLogger(__name__)
 
@@ -47,27 +42,27 @@ def run_link(config: Config, runtime_folder: Path, ready: Callable[[], None]) ->
 
 class Link:
     def __init__(self, engine: Engine, client: redis.Redis, runtime_folder: Path) -> None:
-        self._engine, self._ledger, self._client, self._runtime_folder = engine, engine.ledger, client, runtime_folder
-        self._format = f"store {FORMAT}, {engine.replayer.signature}"
-        self._inbox = inbox(self._ledger.node)
-        self._roster = Roster(client, self._ledger, self._format)
+        self._receipts, self._client, self._runtime_folder = engine.receipts, client, runtime_folder
+        self._replica = replica = engine.replica()
+        self._node, self._format, self._inbox = replica.node, replica.format, inbox(replica.node)
+        self._roster = Roster(client, replica)
         self._state = ClusterState()
         self._published = b""
         self._asked = self._next_beat = 0.0
         self._read_to: dict[str, bytes] = {}
-        self._holds_erased = True
+        self._must_purge = True
 
     def run(self) -> None:
         while True:
             try:
-                self._read_to, self._holds_erased = {STREAM: b"0", self._inbox: b"0"}, True
+                self._read_to, self._must_purge = {STREAM: b"0", self._inbox: b"0"}, True
                 while True:
                     self._turn()
             except redis.RedisError as error:
                 self._report(connected=False, error=f"Redis cannot be used: {error}")
             except BayesdError as error:
                 self._report(connected=False, error=str(error))
-                time.sleep(_ANSWER_SECONDS)  # it may come again with each connection, and so may its line in the log
+                time.sleep(_ANSWER_SECONDS)  # it is likely to come again, and would flood the log
             time.sleep(2 * _BEAT_SECONDS)
 
     def _turn(self) -> None:
@@ -81,118 +76,84 @@ class Link:
             self._report(connected=True, error=self._roster.refusal())
         has_more = self._has_outbox() and self._publish()
         self._receive(0.001 if has_more else _TURN_SECONDS)
-        if self._holds_erased:
+        if self._must_purge:
             self._purge()
 
     def _has_outbox(self) -> bool:
-        return self._ledger.head().seen.get(self._ledger.node, b"") > self._published
+        return self._replica.seen().get(self._node, b"") > self._published
 
     def _publish(self) -> bool:
         """Put some of the outbox in the stream, and say whether there was any."""
-        node = self._ledger.node
-        mark = read_mark(self._client, node)
+        mark = read_mark(self._client, self._node)
         if mark < self._published:
             log.warning("Redis has lost some of our records; sending them again from the ledger")
         self._published = mark
-        parcel = self._pack(node, mark, _ENTRY_SIZE)
-        if parcel is None:
+        segment = self._replica.segment(self._node, mark, _ENTRY_SIZE)
+        if segment is None:
             return False
         with self._client.pipeline() as pipeline:
-            pipeline.xadd(STREAM, {"letter": encode(parcel)}, maxlen=STREAM_ENTRIES, approximate=False)
-            pipeline.hset(PUBLISHED, node.hex(), parcel.through)
+            packet = encode(Records(self._format, segment))
+            pipeline.xadd(STREAM, {"packet": packet}, maxlen=STREAM_ENTRIES, approximate=False)
+            pipeline.hset(PUBLISHED, self._node.hex(), segment.through)
             pipeline.execute()
-        self._published = parcel.through
-        self._holds_erased |= any(isinstance(record, Erasure) for record in parcel.records)
+        self._published = segment.through
+        self._must_purge |= segment.has_erasure
         return True
 
-    def _pack(self, origin: bytes, after: bytes, size: int) -> Parcel | None:
-        with self._ledger.read() as snapshot:
-            parcel = make_parcel(snapshot, self._format, origin, after, size)
-        if parcel and origin == self._ledger.node:
-            self._roster.lineage.share(parcel.through)
-        return parcel
-
     def _receive(self, seconds: float) -> None:
-        parcels, was_answered = [], False
+        segments, was_answered = [], False
         for stream, entry_id, data in read(self._client, self._read_to, _ENTRIES_A_TURN, seconds):
             if stream == STREAM:
                 self._read_to[STREAM] = entry_id
             else:
                 self._client.xdel(stream, entry_id)
             match decode(data, self._format):
-                case Parcel() as parcel:
-                    parcels.append(parcel)
+                case Records(_, segment):
+                    segments.append(segment)
                     was_answered |= stream != STREAM
+                    self._must_purge |= segment.has_erasure
                 case WantRecords(_, asker, origin, after):
-                    if answer := self._pack(origin, after, _CATCH_UP_SIZE):
-                        post(self._client, inbox(asker), encode(answer))
+                    if answer := self._replica.segment(origin, after, _CATCH_UP_SIZE):
+                        post(self._client, inbox(asker), encode(Records(self._format, answer)))
                 case WantReceipt(reply_to, receipt_id):
-                    post(self._client, reply_to, encode(self._engine.receipts.get(receipt_id)))
-        seen = self._ledger.head().seen
-        if news := [parcel for parcel in parcels if parcel.through > seen.get(parcel.origin, b"")]:
-            self._enter(news)
+                    post(self._client, reply_to, encode(self._receipts.get(receipt_id)))
+        self._replica.enter(segments)
         if was_answered:
             self._roster.beat()
             self._ask()
 
-    def _enter(self, parcels: list[Parcel]) -> None:
-        with self._ledger.write() as commit:
-            for parcel in parcels:
-                have = commit.head.seen.get(parcel.origin, b"")
-                if parcel.after > have:
-                    continue  # we would have a gap; the heartbeats will show it, and we will ask
-                if parcel.origin == self._ledger.node and parcel.through > have:
-                    take_back(commit, parcel.through)
-                for record in parcel.records:
-                    if record.stamp > have:
-                        if isinstance(record, Erasure):
-                            self._erase_receipts(record)
-                        commit.enter(record)
-                commit.advance(parcel.through)
-
     def _ask(self) -> None:
         own = self._roster.own
         offers = [(peer, origin) for peer in self._roster.peers for origin in own.lacks(peer)]
-        # Our own records come last: one may be gone by another's undo, and we would take ourselves for a copy.
-        offers = [offer for offer in offers if offer[1] != self._ledger.node] or offers
+        # Our own records come last. If another node has undone one, its absence would make us look like a copy.
+        offers = [offer for offer in offers if offer[1] != self._node] or offers
         self._asked = time.monotonic() if offers else 0.0
         if offers:
             peer, origin = random.choice(offers)
-            letter = WantRecords(self._format, self._ledger.node, origin, own.has(origin))
-            post(self._client, inbox(bytes.fromhex(peer.node)), encode(letter))
-
-    def _erase_receipts(self, erasure: Erasure) -> None:
-        self._holds_erased = True
-        for user in self._engine.receipts.users():
-            if user_digest(user) == erasure.user_digest:
-                self._engine.receipts.erase(user, before_ns=stamp_ns(erasure.stamp))
+            request = WantRecords(self._format, self._node, origin, own.has(origin))
+            post(self._client, inbox(bytes.fromhex(peer.node)), encode(request))
 
     def _purge(self) -> None:
-        """Delete the stream's entries that hold a removed lesson. Whoever has not read them will ask for the rest."""
+        """Delete the stream's entries that hold a removed lesson. Whoever has not read them will ask for the rest.
+
+        Entries of another format go too: an erasure could not find its user's lessons in them.
+        """
         after = {STREAM: b"0"}
         while entries := read(self._client, after, 100, 0.001):
-            with self._ledger.read() as snapshot:
-                for _, after[STREAM], data in entries:
-                    parcel = decode(data, self._format)
-                    records = parcel.records if isinstance(parcel, Parcel) else []
-                    if any(isinstance(record, Teaching) and snapshot.is_barred(record.lesson) for record in records):
-                        self._client.xdel(STREAM, after[STREAM])
+            for _, after[STREAM], data in entries:
+                packet = decode(data, self._format)
+                if not isinstance(packet, Records) or self._replica.has_removed_any_of(packet.segment):
+                    self._client.xdel(STREAM, after[STREAM])
             if len(entries) < 100:
                 break
-        self._holds_erased = False
+        self._must_purge = False
 
     def _report(self, *, connected: bool, error: str | None) -> None:
-        roster, leads = self._roster, False
-        awaited: tuple[str, ...] = ()
-        if connected and not error and is_over_cap(self._engine):
-            leads, awaited = whose_turn(roster, self._ledger.head())
-            error = advice(awaited) if awaited else None
+        roster = self._roster
         if error and error != self._state.error:
             log.error("cluster: %s", error)
         if connected and not self._state.connected:
-            log.info("cluster: connected as node %s", self._roster.own.node)
-        with self._ledger.read() as snapshot:
-            outbox = sum(1 for _ in snapshot.stamps(self._ledger.node, self._published)) if self._has_outbox() else 0
-        members = roster.members() if connected else ()
-        self._state = ClusterState(connected, roster.own.lag, outbox, members, error, leads, awaited)
+            log.info("cluster: connected as node %s", roster.own.node)
+        outbox, members = self._replica.count_own(after=self._published), roster.members() if connected else ()
+        self._state = ClusterState(connected, roster.own.lag, outbox, members, error)
         write_cluster_state(self._runtime_folder, self._state)

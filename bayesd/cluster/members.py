@@ -7,11 +7,10 @@ from pathlib import Path
 import msgspec
 import redis
 
-from bayesd.cluster.connection import MEMBERS, PUBLISHED, RETIRED
-from bayesd.cluster.lineage import Lineage
+from bayesd.cluster.connection import MEMBERS, PUBLISHED
+from bayesd.engine.replica import Replica
 from bayesd.errors import ConfigError
 from bayesd.store.cluster_state import Member
-from bayesd.store.ledger import Ledger
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _ALIVE_SECONDS = 5
@@ -19,17 +18,17 @@ _REMEMBERED_SECONDS = 86400
 
 
 class Heartbeat(msgspec.Struct, frozen=True):
-    """JSON, with these first fields in every release, so that releases can always tell each other apart."""
+    """Stored as JSON. Every release must have these fields, so that it can tell when it meets another."""
 
     node: str
     host: str
     store: str
     format: str
     time: float
-    seen: dict[str, str] = {}
+    seen: dict[str, str]
     """In hexadecimal: for each node, the stamp up to which this member has all of its records."""
-    lag: float = 0
-    place: str = ""
+    lag: float
+    place: str
     """The running kernel and the store's folder in it, which tell apart cloned machines of one name."""
 
     def has(self, origin: bytes) -> bytes:
@@ -65,14 +64,12 @@ def read_mark(client: redis.Redis, node: bytes) -> bytes:
 class Roster:
     """This node's view of the cluster, as of its last heartbeat."""
 
-    def __init__(self, client: redis.Redis, ledger: Ledger, own_format: str) -> None:
-        self._client, self._ledger, self._format = client, ledger, own_format
-        self.lineage = Lineage(ledger)
+    def __init__(self, client: redis.Redis, replica: Replica) -> None:
+        self._client, self._replica, self._format = client, replica, replica.format
         self.others: list[Heartbeat] = []
-        self.retired: set[str] = set()
         self._now = 0.0
         self._ahead: deque[Heartbeat] = deque(maxlen=10_000)  # heartbeats that showed records which we still lack
-        folder, boot = ledger.folder.stat(), _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
+        folder, boot = replica.folder.stat(), _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
         self._place = f"{boot} {folder.st_dev} {folder.st_ino}"
         self.own = self._heartbeat()
 
@@ -81,32 +78,28 @@ class Roster:
         self.others = [member for member in members if member.node != self.own.node]
         self._refuse_copy(members)
         self.own = self._heartbeat()
-        self.lineage.share(self.own.has(self._ledger.node))
+        self._replica.note_shared(self.own.has(self._replica.node))
         self._ahead.extend(peer for peer in self.peers if self.own.lacks(peer))
         while self._ahead and not self.own.lacks(self._ahead[0]):
             self._ahead.popleft()
         self.own = msgspec.structs.replace(self.own, lag=self._now - self._ahead[0].time if self._ahead else 0.0)
-        with self._client.pipeline(transaction=False) as pipeline:
-            pipeline.hset(MEMBERS, self.own.node, msgspec.json.encode(self.own))
-            pipeline.srem(RETIRED, self.own.node)  # or the others would not wait for us the next time we are away
-            pipeline.smembers(RETIRED)
-            self.retired = {node.decode(errors="replace") for node in pipeline.execute()[-1]}
+        self._client.hset(MEMBERS, self.own.node, msgspec.json.encode(self.own))
         if gone := [member.node for member in self.others if member.is_long_gone(self._now)]:
             self._client.hdel(MEMBERS, *gone)
 
     def _refuse_copy(self, members: list[Heartbeat]) -> None:
         """Two histories under one id would each take the other's records for ones that it has."""
-        own, node = self.own, self._ledger.node
+        own, node = self.own, self._replica.node
         for twin in members:
-            is_elsewhere = (twin.host, twin.store, twin.place or own.place) != (own.host, own.store, own.place)
+            is_elsewhere = (twin.host, twin.store, twin.place) != (own.host, own.store, own.place)
             if twin.node == own.node and is_elsewhere and twin.is_alive(self._now):
                 raise ConfigError(f"this store is a copy of {twin.store} on {twin.host}; start from an empty one")
-        self.lineage.check(read_mark(self._client, node), *(member.has(node) for member in members))
+        self._replica.check_history(read_mark(self._client, node), *(member.has(node) for member in members))
 
     def _heartbeat(self) -> Heartbeat:
-        seen = {node.hex(): stamp.hex() for node, stamp in self._ledger.head().seen.items()}
-        node, store = self._ledger.node.hex(), str(self._ledger.folder)
-        return Heartbeat(node, os.uname().nodename, store, self._format, self._now, seen, place=self._place)
+        seen = {node.hex(): stamp.hex() for node, stamp in self._replica.seen().items()}
+        node, store = self._replica.node.hex(), str(self._replica.folder)
+        return Heartbeat(node, os.uname().nodename, store, self._format, self._now, seen, 0, self._place)
 
     @property
     def peers(self) -> list[Heartbeat]:

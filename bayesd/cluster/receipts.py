@@ -8,8 +8,8 @@ import msgspec
 import redis
 
 from bayesd.cluster.connection import connect, inbox, post, read
-from bayesd.cluster.letters import FoundReceipt, WantReceipt, encode
 from bayesd.cluster.members import read_members
+from bayesd.cluster.packets import FoundReceipt, WantReceipt, encode
 from bayesd.errors import TemporaryError
 from bayesd.store.receipts import may_be_unwritten, parse_id
 

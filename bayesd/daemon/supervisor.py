@@ -21,11 +21,11 @@ from bayesd.config import Config
 from bayesd.daemon.child import HANDLED_SIGNALS, RENEW, STOP_SIGNALS, Child, Job
 from bayesd.daemon.runtime import allow_many_connections, notify_systemd, runtime_folder
 from bayesd.daemon.sockets import Sockets, addresses, bind, bind_listeners, close_all
+from bayesd.engine.engine import Engine
 from bayesd.errors import BayesdError, ConfigError, StoreError
 from bayesd.log import start_log
 from bayesd.protocols.control_codec import SOCKET_NAME
 from bayesd.store.files import TEACH_TOKEN, make_token
-from bayesd.store.ledger import Ledger
 from bayesd.store.presence import Presence, announce, claim
 
 log = logging.getLogger(__name__)
@@ -38,16 +38,16 @@ def run_daemon(config: Config, read_config: Callable[[], Config]) -> None:
     allow_many_connections()
     sockets, folder = bind_listeners(config, {}), config.data_dir
     try:
-        ledger = Ledger(folder, create=True, watched=True)
-        ledger.close()  # LMDB must be opened after a fork, not carried across
+        engine = Engine(config, create=True, watched=True)
+        engine.close()  # LMDB must be opened after a fork, not carried across
         with claim(folder) as name, runtime_folder(name) as runtime:
             make_token(folder)
             with suppress(OSError):  # mail must be scored on a full or read-only disk too
                 make_token(folder, TEACH_TOKEN)
             start_log()
-            if ledger.is_read_only:
+            if engine.is_read_only:
                 log.error("%s is on a read-only disk: mail is scored, but feedback is deferred", folder)
-            Supervisor(config, read_config, sockets, runtime).run(new_store=ledger.is_new)
+            Supervisor(config, read_config, sockets, runtime).run(new_store=engine.is_new)
     except OSError as error:
         raise StoreError(f"cannot start on {folder}: {error}") from None
     finally:

@@ -16,8 +16,6 @@ from bayesd.config import Config
 from bayesd.daemon.child import RENEW
 from bayesd.daemon.heap import keep_freed_memory, return_freed_memory
 from bayesd.engine.engine import Engine
-from bayesd.engine.follower import Follower
-from bayesd.engine.replay import NOTICE_SECONDS, Replayer
 from bayesd.protocols import control, feedback, milter, proxy, spamd
 from bayesd.protocols.spool import read_spool
 from bayesd.service.service import Service
@@ -33,7 +31,7 @@ _SERVERS = {
     "http": app.serve,
     "control": control.serve,
 }
-_FOLLOW_SECONDS = NOTICE_SECONDS / 2
+_FOLLOW_SECONDS = 0.05
 _RENEWAL_SECONDS = 5
 _TRIM_SECONDS = 5
 
@@ -45,7 +43,7 @@ def work(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[
 
 async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
     engine = Engine(config, watched=True)
-    engine.follower.current()
+    engine.current_model()
     if config.cluster.url:
         from bayesd.cluster.receipts import RemoteReceipts
 
@@ -80,18 +78,11 @@ async def _catch_up(engine: Engine) -> None:
         await asyncio.sleep(_FOLLOW_SECONDS)
         metrics.flush()
         try:
-            if engine.ledger.must_reopen():
+            if engine.must_reopen():
                 log.warning("asking for new processes, to open the store afresh")
                 os.kill(os.getppid(), RENEW)
                 await asyncio.sleep(_RENEWAL_SECONDS)
-            await _load_ahead(engine.follower, engine.replayer)
-            engine.follower.current()
+            engine.current_model()
         except Exception:
             log.exception("cannot follow the ledger")
             await asyncio.sleep(10)
-
-
-async def _load_ahead(follower: Follower, replayer: Replayer) -> None:
-    header = follower.wanted_draft()
-    if header and (model := await asyncio.to_thread(replayer.model_in, replayer.draft, header)):
-        follower.take(model, header)

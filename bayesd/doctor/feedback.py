@@ -18,8 +18,7 @@ from bayesd.doctor.clients import cause, expect, http_request, mail_client
 from bayesd.doctor.findings import Finding, fault, ok, warning
 from bayesd.doctor.site import Site, dialled, is_local
 from bayesd.engine.engine import Engine
-from bayesd.engine.history import Selection, history
-from bayesd.engine.status import status
+from bayesd.engine.history import Selection
 from bayesd.errors import StoreError
 from bayesd.mail.extract import extract
 from bayesd.store.files import TEACH_TOKEN, read_token
@@ -62,7 +61,7 @@ def check_feedback(site: Site, engine: Engine, by_mail: bool | None, by_moves: b
 
 
 def _check_other_routes(site: Site, engine: Engine) -> Iterator[Finding]:
-    routes = {lesson.route for lesson in history(engine, Selection(), _RECENT) if lesson.user}
+    routes = {lesson.route for lesson in engine.history(Selection(), _RECENT) if lesson.user}
     if "mail" in routes:
         yield warning(
             "users have reported by mail, but the feedback listener is off",
@@ -108,7 +107,7 @@ def _compare_models(address: Address, site: Site, engine: Engine) -> Finding:
     try:
         token = read_token(folder)
         theirs = json.loads(http_request(address, "/api/status", token))
-        if theirs["node"] != engine.ledger.node.hex():
+        if theirs["node"] != engine.node.hex():
             return fault(f"the daemon has another ledger open than the one in {folder}", restart)
         if site.daemon and site.daemon.scoring != site.config.scoring:
             return ok("the daemon has this store's ledger open")
@@ -118,7 +117,7 @@ def _compare_models(address: Address, site: Site, engine: Engine) -> Finding:
             time.sleep(0.2)
     except OSError as error:
         return fault(f"the API cannot be used with the token in {folder}: {cause(error)}", restart)
-    if not engine.replayer.is_settled():
+    if not engine.is_settled():
         return warning("the daemon is still relearning, so its scores cannot be compared", "run the doctor again later")
     return fault("the daemon's scores are not those that this store's ledger gives", restart)
 
@@ -128,13 +127,13 @@ def _scores_agree(address: Address, token: str, engine: Engine) -> bool:
     theirs = json.loads(http_request(address, "/api/status", token))
     log_odds = json.loads(http_request(address, "/api/score", token, _PROBE.encode()))["log_odds"]
     ours = engine.score(extract(_PROBE.encode()))
-    return theirs["last_lesson"] == status(engine).last_lesson and math.isclose(log_odds, ours.log_odds, abs_tol=1e-3)
+    return theirs["last_lesson"] == engine.status().last_lesson and math.isclose(log_odds, ours.log_odds, abs_tol=1e-3)
 
 
 def _check_user_names(engine: Engine) -> Iterator[Finding]:
     """A user's lessons only act at once on mail that is scanned under the same name."""
     name = engine.users.recipient  # a rule that has been added since settles the matter
-    lessons = Counter(name(lesson.user) for lesson in history(engine, Selection(), _RECENT) if lesson.user)
+    lessons = Counter(name(lesson.user) for lesson in engine.history(Selection(), _RECENT) if lesson.user)
     recipients = set(map(name, engine.receipts.users())) if lessons and engine.receipts.path.exists() else set()
     if not recipients:
         return

@@ -12,7 +12,6 @@ from bayesd.config import MB
 from bayesd.doctor.findings import Finding, fault, ok, warning
 from bayesd.doctor.site import Site
 from bayesd.engine.engine import Engine
-from bayesd.engine.status import status
 from bayesd.engine.users import UserNames
 from bayesd.errors import ConfigError
 
@@ -75,7 +74,7 @@ def check_permissions(folder: Path) -> Iterator[Finding]:
 
 
 def check_model(engine: Engine) -> Iterator[Finding]:
-    state = status(engine)
+    state = engine.status()
     if state.free_bytes < _LITTLE_SPACE:
         report = warning if state.free_bytes > _LITTLE_SPACE // 20 else fault
         yield report(

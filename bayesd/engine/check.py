@@ -5,23 +5,29 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import get_args
 
+import lmdb
 import msgspec
 import numpy as np
 import zstandard
 
-from bayesd.engine.engine import Engine
-from bayesd.engine.order import learning_order
+from bayesd.engine.sync.replay import Replayer
+from bayesd.store.ledger import Ledger
 from bayesd.store.memory import make_mark
-from bayesd.store.records import STAMP_SIZE, USER_DIGEST_SIZE, unpack_extract, user_digest
+from bayesd.store.records import USER_DIGEST_SIZE, unpack_extract, user_digest
 from bayesd.store.snapshot import LABEL_CODES, Snapshot
 from bayesd.verdict import Label
 
 
-def ledger_faults(snapshot: Snapshot) -> Iterator[str]:
-    """What is wrong with the lessons or their indexes. Only a backup can mend these.
+def ledger_faults(ledger: Ledger) -> list[str]:
+    try:
+        with ledger.read() as snapshot:
+            return [*_faults(snapshot)]
+    except (lmdb.Error, msgspec.DecodeError) as error:
+        return [f"the ledger cannot be read ({error})"]
 
-    Each index is verified before the next is worked out from it, so that the lessons need not be held in memory.
-    """
+
+def _faults(snapshot: Snapshot) -> Iterator[str]:
+    """Each index is verified before the next is worked out from it, so that the lessons need not be held in memory."""
     unreadable = unlisted = 0
     for lesson in snapshot.lessons():
         key = lesson.identity + user_digest(lesson.user) + lesson.stamp
@@ -33,25 +39,29 @@ def ledger_faults(snapshot: Snapshot) -> Iterator[str]:
             unreadable += 1
     if unreadable:
         yield f"{unreadable:,} of the lessons have no readable extract"
-    if unlisted or snapshot.count(snapshot.tables.labels) != snapshot.lesson_count():
+    if unlisted or snapshot.count(snapshot.tables.labels) != snapshot.lesson_count() or not _in_force_agrees(snapshot):
         yield "the index of labels does not match the lessons"
-    fold, labelled = snapshot.fold(), _count_labels(snapshot)
+    labelled = _count_labels(snapshot)
     for label in get_args(Label):
-        expected = labelled[LABEL_CODES[label]] + (getattr(fold, label) if fold else 0)
-        if (stored := getattr(snapshot.head, label)) != expected:
+        if (stored := getattr(snapshot.head, label)) != (expected := labelled[LABEL_CODES[label]]):
             yield f"the store counts {stored:,} {label}, but the lessons add up to {expected:,}"
     if not _memories_agree(snapshot):
         yield "the users' memories do not match their lessons"
 
 
+def _in_force_agrees(snapshot: Snapshot) -> bool:
+    table, count = snapshot.tables.in_force, 0
+    for lesson in snapshot.in_force():
+        count += 1
+        if snapshot.get(table, lesson.identity + LABEL_CODES[lesson.label] + user_digest(lesson.user)) != lesson.stamp:
+            return False
+    return count == snapshot.count(table)
+
+
 def _count_labels(snapshot: Snapshot) -> Counter[bytes]:
     """How many messages carry each label's code as somebody's last word."""
-    counts: Counter[bytes] = Counter()
-    identity_end = -USER_DIGEST_SIZE - STAMP_SIZE
-    for _, entries in groupby(snapshot.scan(snapshot.tables.labels), lambda entry: entry[0][:identity_end]):
-        last_words = {key[:-STAMP_SIZE]: code for key, code in entries if snapshot.lesson(key[-STAMP_SIZE:])}
-        counts.update(set(last_words.values()))
-    return counts
+    keys = (key[:-USER_DIGEST_SIZE] for key, stamp in snapshot.scan(snapshot.tables.in_force) if snapshot.lesson(stamp))
+    return Counter(identity_and_code[-1:] for identity_and_code, _ in groupby(keys))
 
 
 def _memories_agree(snapshot: Snapshot) -> bool:
@@ -67,16 +77,16 @@ def _memories_agree(snapshot: Snapshot) -> bool:
     return all(snapshot.get(tables.memories, digest) == snapshot.latest_marks(digest) for digest in marks)
 
 
-def checkpoint_fault(engine: Engine) -> str | None:
+def checkpoint_fault(replayer: Replayer) -> str | None:
     """What is wrong with the checkpoint. It is replaced by a sound one before this returns."""
-    replayer = engine.replayer
-    with replayer.exclusive(), engine.ledger.read() as snapshot:
-        is_damaged = replayer.checkpoint.is_damaged()
-        resumed, header, _ = replayer.replay(snapshot)
-        exact = replayer.base(snapshot)
-        replayer.teach(exact, snapshot, learning_order(snapshot.in_force()))
-        agrees = all(np.array_equal(exact.arrays[name], array) for name, array in resumed.arrays.items())
-        if agrees and not is_damaged:
-            return None
-        replayer.start_afresh(exact, header)
+    is_damaged, plan = replayer.checkpoint.is_damaged(), replayer.plan()
+    resumed = replayer.learn_in_order(*plan, starts=(replayer.checkpoint, replayer.earlier))
+    exact = replayer.learn_in_order(*plan) if resumed.origin else resumed
+    agrees = resumed.header.digest != exact.header.digest or all(  # the digests differ if a lesson went meanwhile
+        np.array_equal(exact.model.arrays[name], array) for name, array in resumed.model.arrays.items()
+    )
+    if agrees and not is_damaged:
+        return None
+    replayer.earlier.path.unlink(missing_ok=True)  # it may share the fault
+    replayer.save(exact)
     return "the checkpoint was damaged" if is_damaged else "the checkpoint's counts did not agree with the ledger"

@@ -3,9 +3,14 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+import msgspec
+import zstandard
+
+from bayesd.errors import StoreError
 from bayesd.mail.extract import Extract
-from bayesd.model.features import Features, featurize_all
+from bayesd.model.features import Bundle, Features, featurize_all
 from bayesd.model.personal import sketch
+from bayesd.store.records import unpack_extract
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,6 +32,13 @@ def _remembering_the_last(function: Callable[[T], R]) -> Callable[[T], R]:
 
 bundle_of = _remembering_the_last(featurize_all)
 sketch_of = _remembering_the_last(sketch)
+
+
+def unpack_features(packed_extracts: list[bytes]) -> Bundle:
+    try:
+        return bundle_of(list(map(unpack_extract, packed_extracts)))
+    except (zstandard.ZstdError, msgspec.DecodeError):
+        raise StoreError("a lesson in the ledger is damaged; restore the store from a backup") from None
 
 
 def features_of(extract: Extract) -> Features:

@@ -1,44 +1,69 @@
-"""score() and learn(): every protocol, every command and the evaluation come through here."""
+"""The one way to the ledger and the model. Every protocol, every command and the evaluation come through here."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import islice
 
 from bayesd.config import Config
+from bayesd.engine.check import checkpoint_fault, ledger_faults
 from bayesd.engine.derived import bundle_of, sketch_of
-from bayesd.engine.follower import Follower
-from bayesd.engine.replay import Replayer
+from bayesd.engine.history import Selection, select
+from bayesd.engine.replica import Replica
 from bayesd.engine.samples import scanned_sample
+from bayesd.engine.status import Status, read_status
+from bayesd.engine.sync.follower import Follower, State
+from bayesd.engine.sync.replay import Featurize, Replayer, featurize_on_this_core
+from bayesd.engine.sync.upkeep import Upkeep
 from bayesd.engine.users import UserNames
 from bayesd.errors import TemporaryError
 from bayesd.mail.extract import Extract
 from bayesd.model.model import Model
 from bayesd.model.personal import personalise
 from bayesd.store.ledger import Ledger
+from bayesd.store.presence import running
 from bayesd.store.receipts import Receipts
-from bayesd.store.records import Outcome, Route, Sample
+from bayesd.store.records import AnyRecord, Lesson, Outcome, Route, Sample, unpack_extract
 from bayesd.verdict import OPERATOR, Label, Score
 
 
 class Engine:
-    """Takes user names as `users.name` gives them."""
+    """Takes user names as `users.name` gives them. Only one thread may score, or do upkeep; any may do the rest."""
 
-    def __init__(self, config: Config, *, create: bool = False, durable: bool = True, watched: bool = False) -> None:
+    def __init__(
+        self,
+        config: Config,
+        *,
+        create: bool = False,
+        durable: bool = True,
+        watched: bool = False,
+        featurize: Featurize = featurize_on_this_core,
+    ) -> None:
+        """An engine is `watched` if its user acts on `must_reopen`. Only such a one opens on a read-only disk."""
         self.config = config
         self.users = UserNames(config.users)
-        self.ledger = Ledger(config.data_dir, create=create, durable=durable, watched=watched)
+        self._ledger = Ledger(config.data_dir, create=create, durable=durable, watched=watched)
+        self._replayer = Replayer(self._ledger, config.scoring, featurize)
+        self._upkeep = Upkeep(self._ledger, self._replayer, config.store)
         self.receipts = Receipts(config.data_dir, config.store)
-        self.replayer = Replayer(self.ledger, config)
+        self.node, self.is_new, self.is_read_only = self._ledger.node, self._ledger.is_new, self._ledger.is_read_only
+
+    def must_reopen(self) -> bool:
+        return self._ledger.must_reopen()
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    # Scoring
 
     @cached_property
-    def follower(self) -> Follower:
+    def _follower(self) -> Follower:
         """Loaded on first use: many commands need no model."""
-        return Follower(self.ledger, self.replayer)
+        return Follower(self._ledger, self._replayer)
 
-    @property
-    def model(self) -> Model:
-        """The site's model, with every lesson that any process has acknowledged."""
-        return self.follower.current()
+    def current_model(self) -> Model:
+        """Bring this process's model in step with the ledger, and give it. Every score begins with this."""
+        return self._follower.catch_up()
 
     def score(self, extract: Extract, user: str = OPERATOR) -> Score:
         """The operator's score is the site's."""
@@ -49,7 +74,7 @@ class Engine:
 
     def score_all(self, extracts: list[Extract], users: Sequence[Sequence[str]]) -> list[list[Score]]:
         """For each of one or more messages, the score of each of its users. Together they cost less than one by one."""
-        sites, memory_of = self.model.score_all(bundle_of(extracts)), self.ledger.memories()
+        sites, memory_of = self.current_model().score_all(bundle_of(extracts)), self._ledger.memories()
 
         def personal(site: Score, extract: Extract, user: str) -> Score:
             memory = memory_of(user) if user else None
@@ -60,14 +85,21 @@ class Engine:
             for site, extract, its_users in zip(sites, extracts, users, strict=True)
         ]
 
-    def learn(
-        self, labelled: Sequence[tuple[Sample, Label | None]], user: str, route: Route, batch: int = 0
-    ) -> list[Outcome]:
-        """Set labels, or withdraw them, durably and all together. Safe to call from any thread.
+    # Changing the ledger
 
-        Lessons given alone count for the next score. Those of a batch count after `replayer.settle()`.
+    def learn(
+        self,
+        labelled: Sequence[tuple[Sample, Label | None]],
+        user: str,
+        route: Route,
+        batch: int = 0,
+        owners: Sequence[str] = (),
+    ) -> list[Outcome]:
+        """Set labels, or withdraw them, durably and all together. `batch` and `owners` are as in `Lesson`.
+
+        Lessons given alone count for the next score. Those of a batch count after a replay: see `rewriting`.
         """
-        return self.ledger.teach(labelled, user, route, batch)
+        return self._ledger.teach(labelled, user, route, batch, owners)
 
     def as_scanned(self, user: str, receipt_id: str | None, given: Sample) -> Sample:
         """The message as this node scanned it, if it bears our id and the receipt is at hand."""
@@ -75,5 +107,105 @@ class Engine:
             return scanned_sample(user, self.receipts.get(receipt_id) if receipt_id else None) or given
         return given
 
-    def close(self) -> None:
-        self.ledger.close()
+    def undo(self, stamps: Iterable[bytes]) -> int:
+        """Remove lessons, and say how many there were. They stop counting after a replay: see `rewriting`."""
+        return self._ledger.undo(stamps)
+
+    def erase(self, user: str) -> tuple[int, int]:
+        """Remove a user's lessons, those that hold their mail, and their receipts. Counts lessons and receipts."""
+        stored = {name for lesson in self.history(Selection(person=user)) for name in lesson.people}
+        names = {user, *(name for name in (*stored, *self.receipts.users()) if self.users.is_of(user, name))}
+        return sum(map(self._ledger.erase, names)), sum(map(self.receipts.erase, names))
+
+    # Reading the ledger
+
+    def history(self, selection: Selection, limit: int | None = None, before: bytes | None = None) -> Iterator[Lesson]:
+        """The selected lessons, newest first, from just before a stamp if one is given."""
+        return islice(select(self._ledger, self.users, selection, before), limit)
+
+    def labels(self, identity: bytes) -> list[Lesson]:
+        """The lessons in force on a message."""
+        return self._ledger.labels(identity)
+
+    def extract_of(self, stamp: bytes) -> Extract | None:
+        with self._ledger.read() as snapshot:
+            packed = snapshot.packed_extract(stamp)
+        return unpack_extract(packed) if packed else None
+
+    def records(self) -> Iterator[AnyRecord]:
+        return self._ledger.records()
+
+    def lesson_count(self) -> int:
+        return self._ledger.lesson_count()
+
+    def counts(self) -> tuple[int, int]:
+        """How many messages carry the label spam, and how many ham."""
+        head = self._ledger.head()
+        return head.spam, head.ham
+
+    def status(self) -> Status:
+        return read_status(self._ledger, self.current_model(), is_settled=self.is_settled())
+
+    def replica(self) -> Replica:
+        """The ledger as a cluster's link uses it."""
+        return Replica(self._ledger, self.receipts, self._replayer.signature)
+
+    # Upkeep
+
+    def is_settled(self) -> bool:
+        """Whether every process's next score is exactly what a replay of the ledger gives."""
+        return self._upkeep.state() is State.EXACT
+
+    def last_correction(self) -> int:
+        """Its position in the ledger."""
+        return self._ledger.head().corrected
+
+    def last_rewrite(self) -> int:
+        """The position of the last undo, erasure or batch."""
+        return self._ledger.head().rewritten
+
+    def has_replayed(self, position: int) -> bool:
+        """Whether every process's next score comes from a replay that went at least this far."""
+        return self._upkeep.header().replayed >= position
+
+    def maintain(self, *, is_lull: bool = True) -> None:
+        """Do the upkeep that is due, unless another process is at it. Corrections wait for a lull."""
+        with suppress(BlockingIOError):
+            self._upkeep.do_what_is_due(is_lull=is_lull)
+
+    def tidy(self) -> None:
+        self._ledger.clear_stale_readers()
+        self.receipts.expire()
+
+    def settle(self) -> None:
+        """Replay now, even if upkeep would wait, unless the model is already exact."""
+        if not self.is_settled():
+            self._upkeep.replay()
+
+    @contextmanager
+    def rewriting(self) -> Iterator[None]:
+        """Put around a command's undo, erasure or batch. Any score after it ends has the change.
+
+        The keeper is held off meanwhile, or it would replay each part of a batch.
+        """
+        with self._upkeep.exclusive():
+            yield
+            try:
+                if running(self.config.data_dir):
+                    if not self.has_replayed(self.last_rewrite()):
+                        self._upkeep.replay()
+                elif all(self.counts()):  # with one class, a replay is wasted: the other's batch calls for another
+                    self.maintain()
+            except TemporaryError as error:
+                raise TemporaryError(
+                    f"the ledger has the change, but the model will only once this is mended: {error}"
+                ) from None
+
+    def ledger_faults(self) -> list[str]:
+        """What is wrong with the lessons or their indexes. Only a backup can mend these."""
+        return ledger_faults(self._ledger)
+
+    def mend_checkpoint(self) -> str | None:
+        """Replace the checkpoint if it disagrees with the ledger, and say what was wrong."""
+        with self._upkeep.exclusive():
+            return checkpoint_fault(self._replayer)

@@ -35,7 +35,7 @@ class Explanation(msgspec.Struct):
 
 def explain(engine: Engine, extract: Extract, user: str = OPERATOR) -> Explanation:
     site, score = engine.scores(extract, [OPERATOR, user])
-    evidence, named = gather(engine.model, extract, features_of(extract))
+    evidence, named = gather(engine.current_model(), extract, features_of(extract))
     rest: dict[str, float] = defaultdict(float)
     for each in evidence[MAX_EVIDENCE:]:
         rest[f"weak evidence in the {each.field}"] += each.weight

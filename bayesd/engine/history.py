@@ -1,13 +1,15 @@
 """Finding lessons by who gave them, when and how."""
 
+import time
 from collections.abc import Iterator
-from itertools import islice
 
 import msgspec
 
-from bayesd.engine.engine import Engine
 from bayesd.engine.users import UserNames
+from bayesd.store.ledger import Ledger
 from bayesd.store.records import Lesson, Route
+
+_CLOCK_SKEW_SECONDS = 600
 
 
 class Selection(msgspec.Struct, frozen=True):
@@ -16,28 +18,29 @@ class Selection(msgspec.Struct, frozen=True):
     user: str | None = None
     route: Route | None = None
     since: float | None = None
+    """A lesson that is dated in the future was given under a wrong clock. It matches only with an `until`."""
     until: float | None = None
     stamps: frozenset[bytes] | None = None
+    person: str | None = None
+    """Who gave the lesson, or whose mail it holds."""
 
     def matches(self, lesson: Lesson, users: UserNames) -> bool:
+        until = self.until
+        if until is None and self.since is not None:
+            until = time.time() + _CLOCK_SKEW_SECONDS
         return (
             (self.user is None or users.is_of(self.user, lesson.user))
             and self.route in (None, lesson.route)
             and (self.since is None or lesson.time >= self.since)
-            and (self.until is None or lesson.time < self.until)
+            and (until is None or lesson.time < until)
+            and (self.person is None or any(users.is_of(self.person, name) for name in lesson.people))
         )
 
 
-def history(
-    engine: Engine, selection: Selection, limit: int | None = None, before: bytes | None = None
-) -> Iterator[Lesson]:
-    """The selected lessons, newest first, from just before a stamp if one is given."""
-    with engine.ledger.read() as snapshot:
-        if selection.stamps is None:
-            lessons = snapshot.latest_lessons(before)
-        else:
-            stamps = (
-                stamp for stamp in sorted(selection.stamps, reverse=True) if stamp and (not before or stamp < before)
-            )
-            lessons = filter(None, map(snapshot.lesson, stamps))
-        yield from islice((lesson for lesson in lessons if selection.matches(lesson, engine.users)), limit)
+def select(ledger: Ledger, users: UserNames, selection: Selection, before: bytes | None) -> Iterator[Lesson]:
+    if selection.stamps is None:
+        lessons = ledger.latest_lessons(before)
+    else:
+        stamps = (stamp for stamp in sorted(selection.stamps, reverse=True) if stamp and (not before or stamp < before))
+        lessons = (teaching.lesson for teaching in ledger.teachings(stamps))
+    return (lesson for lesson in lessons if selection.matches(lesson, users))

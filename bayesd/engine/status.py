@@ -9,9 +9,10 @@ from typing import Any
 import msgspec
 
 from bayesd import __version__
-from bayesd.engine.engine import Engine
+from bayesd.model.model import Model
 from bayesd.store.cluster_state import read_cluster_state
 from bayesd.store.environment import FORMAT
+from bayesd.store.ledger import Ledger
 
 _HOW_TO_SUPPLY = {
     "spam": "Teach some spam with `bayesd learn spam PATH`, or have users move it to Junk.",
@@ -39,14 +40,14 @@ class Status(msgspec.Struct, frozen=True):
     cluster: dict[str, Any] | None
 
 
-def status(engine: Engine) -> Status:
-    folder, missing = engine.ledger.folder, engine.model.missing()
-    with engine.ledger.read() as snapshot:
+def read_status(ledger: Ledger, model: Model, *, is_settled: bool) -> Status:
+    folder, missing = ledger.folder, model.missing()
+    with ledger.read() as snapshot:
         head, lessons, latest = snapshot.head, snapshot.lesson_count(), next(snapshot.latest_lessons(), None)
     return Status(
         version=__version__,
         store=str(folder),
-        node=engine.ledger.node.hex(),
+        node=ledger.node.hex(),
         format=FORMAT,
         spam=head.spam,
         ham=head.ham,
@@ -54,10 +55,10 @@ def status(engine: Engine) -> Status:
         last_lesson=latest.time if latest else None,
         store_bytes=_size_of(folder),
         free_bytes=shutil.disk_usage(folder).free,
-        scorer=engine.config.scoring.scorer,
+        scorer=model.settings.scorer,
         missing=missing,
         advice=f"The model has seen too little {missing} to judge mail. {_HOW_TO_SUPPLY[missing]}" if missing else None,
-        settled=engine.replayer.is_settled(),
+        settled=is_settled,
         cluster=msgspec.to_builtins(read_cluster_state(folder)),
     )
 

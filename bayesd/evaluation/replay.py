@@ -98,7 +98,7 @@ def teach_all(engine: Engine, entries: Sequence[Entry]) -> None:
         labelled = [(_sample(read(), engine.config), label) for label, read in entries[start : start + _CHUNK]]
         engine.learn(labelled, OPERATOR, "cli", batch=1)
     if entries:
-        engine.replayer.settle()
+        engine.settle()
 
 
 def _sample(raw: bytes, config: Config) -> Sample:

@@ -100,4 +100,4 @@ class Scanner:
         score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
         _messages(score.verdict, protocol).inc()
         metrics.SCAN_SECONDS.note(time.perf_counter() - started)
-        return Scan(new_id(now, self._engine.ledger.node), protocol, len(message), recipients, scores, score)
+        return Scan(new_id(now, self._engine.node), protocol, len(message), recipients, scores, score)

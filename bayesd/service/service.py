@@ -104,7 +104,7 @@ class Service:
             return None
         made, node = parsed
         try:
-            if node != self.engine.ledger.node and self._fetch_receipt:
+            if node != self.engine.node and self._fetch_receipt:
                 return await self._fetch_receipt(receipt_id)
             while not (found := self.engine.receipts.get(receipt_id)):
                 if not (self.engine.receipts.enabled and may_be_unwritten(made)):

@@ -14,21 +14,20 @@ from bayesd.mail.extract import Extract
 from bayesd.mail.identity import IDENTITY_SIZE
 from bayesd.model.personal import SKETCH_SIZE
 from bayesd.store.environment import FORMAT
+from bayesd.store.migration import Fold, with_new_sketch
 from bayesd.store.records import (
     STAMP_SIZE,
     USER_DIGEST_SIZE,
     AnyRecord,
     Erasure,
-    Fold,
+    Expiry,
     Lesson,
     Route,
     Teaching,
     Undo,
     pack_extract,
     unpack_extract,
-    zstd,
 )
-from bayesd.store.snapshot import Snapshot
 from bayesd.verdict import Label
 
 
@@ -50,10 +49,12 @@ class _Lesson(_Line):
     sketch: bytes
     batch: int
     extract: dict[str, str | int] | None
+    time_ns: int = 0
+    owners: tuple[str, ...] = ()
 
 
 class _Notice(_Line):
-    record: Undo | Erasure | Fold
+    record: Undo | Erasure | Expiry | Fold
 
 
 class _End(_Line):
@@ -78,10 +79,10 @@ def is_archive(file: Path) -> bool:
     return False
 
 
-def export_lines(snapshot: Snapshot) -> Iterator[bytes]:
+def export_lines(records: Iterable[AnyRecord]) -> Iterator[bytes]:
     yield _encode(_Bayesd(FORMAT))
     count = 0
-    for record in snapshot.records():
+    for record in records:
         count += 1
         yield _encode(_lesson_line(record) if isinstance(record, Teaching) else _Notice(record))
     yield _encode(_End(count))
@@ -89,13 +90,13 @@ def export_lines(snapshot: Snapshot) -> Iterator[bytes]:
 
 def import_lines(lines: Iterable[bytes]) -> Iterator[AnyRecord]:
     """Raises InputError, perhaps only at the end, if the lines are not a whole export."""
-    count, opened, closed = 0, False, False
+    count, written_in, opened, closed = 0, FORMAT, False, False
     for number, text in enumerate(lines, 1):
         if not (text := text.removeprefix(b"\xef\xbb\xbf").strip()):
             continue
         try:
             line = _decode(text)
-            if isinstance(line, _Bayesd) and line.format > FORMAT:
+            if isinstance(line, _Bayesd) and (written_in := line.format) > FORMAT:
                 raise InputError(f"it has format {line.format}, from a newer release; this one reads {FORMAT}")
             if closed or opened == isinstance(line, _Bayesd):
                 raise ValueError("the opening line comes first, and the closing line last")
@@ -104,7 +105,7 @@ def import_lines(lines: Iterable[bytes]) -> Iterator[AnyRecord]:
                 raise ValueError(f"there should be {line.records} records, and there are {count}")
             if isinstance(line, _Lesson | _Notice):
                 count += 1
-                yield _checked(line.record if isinstance(line, _Notice) else _teaching(line))
+                yield _checked(_notice(line) if isinstance(line, _Notice) else _teaching(line, written_in))
         except (ValueError, TypeError, OverflowError, zstandard.ZstdError) as error:
             raise InputError(f"line {number} is not part of a bayesd backup: {error}") from None
     if not closed:
@@ -124,9 +125,7 @@ def _checked(record: AnyRecord) -> AnyRecord:
     elif isinstance(record, Erasure):
         _check_size("the user's digest", USER_DIGEST_SIZE, record.user_digest)
     else:
-        _check_size("a stamp", STAMP_SIZE, *record.through.values())
-        for packed in record.packed_arrays.values():
-            zstd.decompress(packed)  # checks its sum
+        _check_size("a stamp", STAMP_SIZE, *record.through)
     return record
 
 
@@ -150,9 +149,13 @@ def _lesson_line(teaching: Teaching) -> _Lesson:
     return _Lesson(**msgspec.structs.asdict(teaching.lesson), time=teaching.lesson.time, extract=fields)
 
 
-def _teaching(line: _Lesson) -> Teaching:
+def _notice(line: _Notice) -> AnyRecord:
+    return line.record.as_expiry() if isinstance(line.record, Fold) else line.record
+
+
+def _teaching(line: _Lesson, written_in: int) -> Teaching:
     lesson = Lesson(**{name: getattr(line, name) for name in Lesson.__struct_fields__})
     fields = {name: value.encode() if isinstance(value, str) else value for name, value in (line.extract or {}).items()}
     packed = pack_extract(Extract(**fields))  # type: ignore[arg-type]
     unpack_extract(packed)  # checks the fields' types
-    return Teaching(line.stamp, lesson, packed)
+    return Teaching(line.stamp, with_new_sketch(lesson, packed) if written_in < FORMAT else lesson, packed)

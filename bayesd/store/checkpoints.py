@@ -6,14 +6,15 @@ so a last page follows its own, with our header and a checksum that is verified 
 
 import mmap
 import os
-import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import lmdb
 import msgspec
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from bayesd.errors import TemporaryError
@@ -25,12 +26,20 @@ _TRAILER_SIZE = 4096
 _CHECKSUM_SIZE = 8
 
 
-class Header(msgspec.Struct, frozen=True):
+class Header(msgspec.Struct):
+    """What a model has learned."""
+
     signature: str
-    position: int
-    lessons: int
-    digest: bytes
-    """Of the fold in force and those lessons' stamps, in the order in which they were learned."""
+    """Names the tokenizer, the learner and the table's size."""
+    position: int = 0
+    """The model has followed the ledger up to here."""
+    replayed: int = 0
+    """The position of the last replay that went into it."""
+    lessons: int = 0
+    digest: bytes | None = b""
+    """Of the lessons' stamps, in the order in which it learned them. None if it has also followed a correction."""
+    booked_until: float = 0
+    """How far ahead, by the clock, replays for corrections have used up their allowance."""
 
 
 class Checkpoint:
@@ -52,20 +61,13 @@ class Checkpoint:
         except (OSError, ValueError):
             return None
 
-    def is_intact(self) -> bool:
-        try:
-            with self.path.open("rb") as file:
-                return _is_intact(file)
-        except (OSError, ValueError):
-            return False
-
     def is_damaged(self) -> bool:
         """Cheap to ask often: the file is read once after each write. Later decay is found when it is loaded."""
-        written_ns = self.written_ns()
-        if written_ns and written_ns != self._verified_ns and not self.is_intact():
-            return True
-        self._verified_ns = written_ns
-        return False
+        if (written_ns := self.written_ns()) not in (0, self._verified_ns):
+            with suppress(OSError, ValueError), self.path.open("rb") as file:
+                if _is_intact(file):
+                    self._verified_ns = written_ns
+        return written_ns not in (0, self._verified_ns)
 
     def load(self, signature: str, arrays: Arrays) -> Header | None:
         """Fill the arrays, or leave them alone if the file is missing, damaged or made for another model."""
@@ -81,8 +83,7 @@ class Checkpoint:
         except (OSError, ValueError, lmdb.Error):
             return None
 
-    def save(self, header: Header, arrays: Arrays, notice_seconds: float = 0) -> None:
-        """The finished draft lies there for so long before it takes this checkpoint's place."""
+    def save(self, header: Header, arrays: Arrays) -> None:
         size = sum(array.nbytes for array in arrays.values())
         try:
             with replacing(self.path) as draft:
@@ -91,16 +92,15 @@ class Checkpoint:
                 ) as environment:
                     for name, array in arrays.items():
                         with environment.begin(write=True) as txn:
-                            txn.put(name.encode(), as_bytes(array).data)
+                            txn.put(name.encode(), _as_bytes(array).data)
                 with draft.open("a+b", buffering=0) as file:
                     file.write(msgspec.json.encode(header).ljust(_TRAILER_SIZE - _CHECKSUM_SIZE))
                     file.write(_checksum(file, file.tell()))
-                time.sleep(notice_seconds)
         except (OSError, ValueError, lmdb.Error) as error:
             raise TemporaryError(f"cannot write {self.path}: {error}") from error
 
 
-def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     """A writable view of an array's memory."""
     return array.reshape(-1).view(np.uint8)
 
@@ -111,7 +111,7 @@ def _copy_out(environment: lmdb.Environment, arrays: Arrays) -> bool:
         if any(len(stored[name]) != array.nbytes for name, array in arrays.items()):
             return False
         for name, array in arrays.items():
-            as_bytes(array)[:] = np.frombuffer(stored[name], np.uint8)
+            _as_bytes(array)[:] = np.frombuffer(stored[name], np.uint8)
     return True
 
 
@@ -126,6 +126,5 @@ def _is_intact(file: BinaryIO) -> bool:
 
 
 def _checksum(file: BinaryIO, size: int) -> bytes:
-    """A plain sum of words, which runs at the speed of memory: workers verify a checkpoint while mail waits."""
     with mmap.mmap(file.fileno(), size, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ) as view:
-        return int(np.frombuffer(view, np.uint64).sum()).to_bytes(_CHECKSUM_SIZE)
+        return xxhash.xxh3_64_digest(view)

@@ -23,10 +23,6 @@ class ClusterState(msgspec.Struct, frozen=True):
     outbox: int = 0
     members: tuple[Member, ...] = ()
     error: str | None = None
-    leads: bool = False
-    """Whether a fold is due, and this is the one node that may make it."""
-    awaited: tuple[str, ...] = ()
-    """The nodes that a fold is waiting for. `error` then says what to do."""
 
 
 def write_cluster_state(runtime_folder: Path, state: ClusterState) -> None:

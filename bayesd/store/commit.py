@@ -11,14 +11,14 @@ from itertools import takewhile
 import lmdb
 import msgspec
 
-from bayesd.errors import StoreError
 from bayesd.store.environment import Tables
 from bayesd.store.memory import MARKS_A_USER, make_mark
 from bayesd.store.records import (
     AnyRecord,
     Erasure,
-    Fold,
+    Expiry,
     Lesson,
+    Notice,
     Teaching,
     Undo,
     make_stamp,
@@ -26,10 +26,11 @@ from bayesd.store.records import (
     stamp_ns,
     user_digest,
 )
-from bayesd.store.snapshot import LABEL_CODES, Change, Snapshot
+from bayesd.store.snapshot import LABEL_CODES, SHARED, Change, Snapshot
+from bayesd.verdict import Label
 
-CHANGES_KEPT = 4096
-_LARGEST_CHANGE = 32  # a running model would stall on more, and waits for a checkpoint instead
+CHANGES_KEPT = 20_000
+_LARGEST_CHANGE = 32  # lessons; mail would wait while a running model learned more, so they come by a replay instead
 
 _encode = msgspec.msgpack.encode
 
@@ -43,7 +44,7 @@ class Commit(Snapshot):
         self._change = Change([], [])
         self._stale_memories: set[bytes] = set()
         self._newest_marks: dict[bytes, list[bytes]] = {}
-        self._entered = self._disturbed = self._bulk = False
+        self._has_entered = self._corrects = self._rewrites = False
 
     def new_stamp(self) -> bytes:
         """Later than every record that we have, even if the clock has gone back or another node's is ahead."""
@@ -52,8 +53,8 @@ class Commit(Snapshot):
     def enter(self, record: AnyRecord) -> None:
         if isinstance(record, Teaching):
             self._add_lesson(record.lesson, record.packed_extract)
-        elif self.get(self.tables.notices, record.stamp) is None:
-            self._add_notice(record)
+        elif self.txn.put(record.stamp, _encode(record), overwrite=False, db=self.tables.notices):
+            self._obey(record)
         self.advance(record.stamp)
 
     def advance(self, stamp: bytes) -> None:
@@ -61,6 +62,17 @@ class Commit(Snapshot):
         node = stamp_node(stamp)
         self.head.seen[node] = max(stamp, self.head.seen.get(node, b""))
         self._latest = max(stamp, self._latest)
+
+    def note_shared(self, stamp: bytes) -> None:
+        self.txn.put(SHARED, max(stamp, self.shared()), db=self.tables.meta)
+
+    def index(self, lesson: Lesson) -> None:
+        """Put a stored lesson in the indexes."""
+        with self._relabelling(lesson) as key:
+            self.txn.put(key, LABEL_CODES[lesson.label], db=self.tables.labels)
+        self._has_entered = True
+        self._rewrites |= lesson.batch != 0
+        self._corrects |= lesson.stamp < self._latest  # it belongs before lessons that models have already learned
 
     def finish(self) -> None:
         for digest in self._newest_marks.keys() - self._stale_memories:
@@ -72,104 +84,91 @@ class Commit(Snapshot):
                 self.txn.put(digest, marks, db=self.tables.memories)
             else:
                 self.txn.delete(digest, db=self.tables.memories)
-        if self._entered:
+        if self._has_entered:
             self._log_change()
-        if self._entered or self.head.seen != self._seen_before:
+        if self._has_entered or self.head.seen != self._seen_before:
             self.txn.put(b"head", _encode(self.head), db=self.tables.meta)
 
     def _log_change(self) -> None:
         head, change = self.head, self._change
         head.position += 1
-        too_large = self._bulk or len(change.withdrawn) + len(change.added) > _LARGEST_CHANGE
-        if too_large or self._disturbed or change.withdrawn:
-            head.disturbed = head.position
-        self.txn.put(
-            head.position.to_bytes(8), _encode(Change([], []) if too_large else change), db=self.tables.changes
-        )
+        if self._rewrites or len(change.withdrawn) + len(change.added) > _LARGEST_CHANGE:
+            head.rewritten, change = head.position, Change([], [])
+        elif self._corrects or change.withdrawn:
+            head.corrected = head.position
+        self.txn.put(head.position.to_bytes(8), _encode(change), db=self.tables.changes)
         if head.position > CHANGES_KEPT:
             self.txn.delete((head.position - CHANGES_KEPT).to_bytes(8), db=self.tables.changes)
 
-    def _add_notice(self, notice: Undo | Erasure | Fold) -> None:
-        doomed: Iterator[Lesson]
-        if isinstance(notice, Undo):
-            for stamp in notice.lessons:
-                self.txn.put(stamp, notice.stamp, db=self.tables.barred)
-            doomed = filter(None, map(self.lesson, notice.lessons))
-        elif isinstance(notice, Erasure):
-            key = b"u" + notice.user_digest
-            self.txn.put(key, max(notice.stamp, self.get(self.tables.barred, key) or b""), db=self.tables.barred)
-            doomed = (lesson for lesson in self.lessons() if self.is_barred(lesson))
-        elif self._adopt_fold(notice):
-            last = max(notice.through.values(), default=b"")
-            oldest = takewhile(lambda lesson: lesson.stamp <= last, self.lessons())
-            doomed = (lesson for lesson in oldest if notice.covers(lesson.stamp))
-        else:
-            return
-        for lesson in list(doomed):
+    def _obey(self, notice: Notice) -> None:
+        """Bar the lessons that a notice speaks of, and remove those that we have."""
+        candidates: Iterator[Lesson]
+        match notice:
+            case Undo():
+                for stamp in notice.lessons:
+                    self.txn.put(stamp, notice.stamp, db=self.tables.barred)
+                candidates = filter(None, map(self.lesson, dict.fromkeys(notice.lessons)))
+            case Erasure():
+                key = b"u" + notice.user_digest
+                self.txn.put(key, max(notice.stamp, self.get(self.tables.barred, key) or b""), db=self.tables.barred)
+                candidates = self.lessons()
+            case Expiry():
+                for stamp in notice.through:
+                    self.head.expired[stamp_node(stamp)] = max(stamp, self.head.expired.get(stamp_node(stamp), b""))
+                last = max(notice.through, default=b"")
+                candidates = takewhile(lambda lesson: lesson.stamp <= last, self.lessons())
+        withdrawn_before = len(self._change.withdrawn)
+        for lesson in list(filter(self.is_barred, candidates)):
             self._remove_lesson(lesson)
-        self.txn.put(notice.stamp, _encode(notice), db=self.tables.notices)
-        self._entered = True
-
-    def _adopt_fold(self, fold: Fold) -> bool:
-        """Put a fold in force, unless the one in force already holds all that it does."""
-        if earlier := self.fold():
-            if all(map(earlier.covers, fold.through.values())):
-                return False
-            if not all(map(fold.covers, earlier.through.values())):
-                raise StoreError("two stores that have each folded old lessons cannot be merged; start one empty")
-            self.txn.delete(earlier.stamp, db=self.tables.notices)
-            self.txn.put(earlier.stamp, fold.stamp, db=self.tables.barred)
-        self.head.spam += fold.spam - (earlier.spam if earlier else 0)
-        self.head.ham += fold.ham - (earlier.ham if earlier else 0)
-        self.head.fold, self.head.folded = fold.stamp, fold.through
-        self._bulk = True
-        return True
+            self._corrects = True
+            self._rewrites |= not isinstance(notice, Expiry)  # it does no harm if old lessons count a little longer
+        del self._change.withdrawn[withdrawn_before:]  # no model can withdraw a lesson whose extract is gone
+        self._has_entered = True
 
     def _add_lesson(self, lesson: Lesson, packed_extract: bytes) -> None:
-        if self.is_barred(lesson) or not self.txn.put(
-            lesson.stamp, _encode(lesson), overwrite=False, db=self.tables.lessons
+        tables = self.tables
+        if not self.is_barred(lesson) and self.txn.put(
+            lesson.stamp, _encode(lesson), overwrite=False, db=tables.lessons
         ):
-            return
-        if lesson.label:
-            self.txn.put(lesson.stamp, packed_extract, db=self.tables.extracts)
-        with self._relabelling(lesson) as key:
-            self.txn.put(key, LABEL_CODES[lesson.label], db=self.tables.labels)
-        self._entered = True
-        self._bulk |= lesson.batch != 0
-        self._disturbed |= lesson.stamp < self._latest  # it belongs before lessons that the model has had
+            if lesson.label:
+                self.txn.put(lesson.stamp, packed_extract, db=tables.extracts)
+            self.index(lesson)
 
     def _remove_lesson(self, lesson: Lesson) -> None:
         with self._relabelling(lesson) as key:
             self.txn.delete(key, db=self.tables.labels)
         self.txn.delete(lesson.stamp, db=self.tables.lessons)
         self.txn.delete(lesson.stamp, db=self.tables.extracts)
-        self._disturbed = True
 
     @contextmanager
     def _relabelling(self, lesson: Lesson) -> Iterator[bytes]:
-        """Give a lesson's key in `labels`, and follow up what the caller's change to it did to the labels in force."""
-        digest = user_digest(lesson.user)
-        before = self.last_words(lesson.identity)
-        yield lesson.identity + digest + lesson.stamp
-        after = self.last_words(lesson.identity)
-        for words, sign in ((before, -1), (after, 1)):
-            codes = {code for _, code in words.values()}
-            self.head.spam += sign * (LABEL_CODES["spam"] in codes)
-            self.head.ham += sign * (LABEL_CODES["ham"] in codes)
-        was, now = before.get(digest), after.get(digest)
-        if was == now:
+        """Give a lesson's key in `labels`. If the caller's change puts another lesson in force, follow that."""
+        identity, digest = lesson.identity, user_digest(lesson.user)
+        old_stamp, old_label = self.last_word(identity, digest)
+        yield identity + digest + lesson.stamp
+        new_stamp, new_label = self.last_word(identity, digest)
+        if old_stamp == new_stamp:
             return
-        if was and was[1] != LABEL_CODES[None]:
-            self._change.withdrawn.append(was[0])
-            if self.txn.delete(digest + was[0], db=self.tables.marks):
+        if old_label:
+            self.txn.delete(identity + LABEL_CODES[old_label] + digest, db=self.tables.in_force)
+            self._count(identity, old_label, -1)
+            self._change.withdrawn.append(old_stamp)
+            if self.txn.delete(digest + old_stamp, db=self.tables.marks):
                 self._stale_memories.add(digest)
-        if now and now[1] != LABEL_CODES[None]:
-            self._change.added.append(now[0])
-            if lesson.user and (latest := self.lesson(now[0]) or lesson).is_personal:
+        if new_label:
+            self._count(identity, new_label, 1)
+            self.txn.put(identity + LABEL_CODES[new_label] + digest, new_stamp, db=self.tables.in_force)
+            self._change.added.append(new_stamp)
+            if lesson.user and (latest := self.lesson(new_stamp) or lesson).is_personal:
                 self._add_mark(digest, latest)
 
+    def _count(self, identity: bytes, label: Label, amount: int) -> None:
+        """A message counts once for a label, however many users gave it."""
+        if not any(self.scan(self.tables.in_force, identity + LABEL_CODES[label])):
+            setattr(self.head, label, getattr(self.head, label) + amount)
+
     def _add_mark(self, digest: bytes, lesson: Lesson) -> None:
-        """The newest lesson's mark goes at the memory's end. Any other's place is found by gathering them all."""
+        """The newest lesson's mark goes at the memory's end. For any other, the memory is built again."""
         mark = make_mark(lesson)
         self.txn.put(digest + lesson.stamp, mark, db=self.tables.marks)
         if lesson.stamp > self._latest:

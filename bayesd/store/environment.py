@@ -1,20 +1,23 @@
 """Opening the ledger's LMDB file, and the tables in it."""
 
+import mmap
 import os
-import resource
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import lmdb
 
-from bayesd.errors import StoreError
+from bayesd.errors import ConfigError, StoreError, TemporaryError
 from bayesd.store.files import alone_in, create_private, replacing
+from bayesd.store.presence import claim
 from bayesd.store.records import NODE_SIZE
 
-FORMAT = 1
+FORMAT = 2
 LEDGER_FILE = "ledger.mdb"
 
-_MAP_SIZE = 1 << 40  # address space only: the file grows as it fills
 _READERS = 1000
 _LOCK_FILE_SIZE = 64 * 1024
 
@@ -25,21 +28,26 @@ class Tables(NamedTuple):
     meta: Any  # format, node, head, shared
     lessons: Any  # stamp -> Lesson, also those that a later lesson has replaced
     extracts: Any  # stamp -> packed extract
-    notices: Any  # stamp -> Undo, Erasure or Fold
+    notices: Any  # stamp -> Undo, Erasure or Expiry
     labels: Any  # identity + user digest + stamp -> label
-    barred: Any  # the stamp of an undone lesson or old fold, or "u" + an erased user's digest -> the notice's stamp
+    in_force: Any  # identity + label + user digest -> the stamp of that user's last word on the message
+    barred: Any  # the stamp of an undone lesson, or "u" + an erased user's digest -> the notice's stamp
     marks: Any  # user digest + stamp -> an entry of that user's memory, for each lesson in force
     memories: Any  # user digest -> their latest marks in one piece, as scoring reads them
     changes: Any  # position -> what a running model must learn and withdraw
 
 
+Migrate = Callable[[lmdb.Transaction, Tables, bytes, Path], None]
+"""Brings a store of an earlier format up to date, given this node's id and the data folder."""
+
+
 def open_environment(
-    folder: Path, *, create: bool, durable: bool, read_only: bool
+    folder: Path, migrate: Migrate, *, create: bool, durable: bool, read_only: bool
 ) -> tuple[lmdb.Environment, Tables, bytes]:
     """The environment, its tables and this node's id. `read_only` does without locks, so nobody may be writing."""
     path = folder / LEDGER_FILE
     try:
-        if not (path.exists() or path.is_symlink()):  # a link may lead to a disk that is not mounted
+        if not _is_there(path):
             if not create:
                 raise StoreError(
                     f"there is no store in {folder}; `bayesd learn` or `bayesd serve` makes one, or use --data"
@@ -60,7 +68,7 @@ def open_environment(
             max_dbs=len(Tables._fields),
         )
         try:
-            return environment, *_open_tables(environment, path)
+            return environment, *_open_tables(environment, path, migrate)
         except BaseException:
             environment.close()
             raise
@@ -72,6 +80,15 @@ def remove_checkpoints(folder: Path) -> None:
     """Before another ledger comes: their positions would be taken for positions in it."""
     for checkpoint in folder.glob("checkpoint*.mdb*"):
         checkpoint.unlink(missing_ok=True)
+
+
+def _is_there(path: Path) -> bool:
+    """A link counts even if it leads to a disk that is not mounted. Raises PermissionError if the folder is closed."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _create(path: Path) -> None:
@@ -96,8 +113,11 @@ def _empty(path: Path) -> StoreError:
 
 
 def _map_size() -> int:
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return _MAP_SIZE if limit == resource.RLIM_INFINITY else min(_MAP_SIZE, limit // 4 >> 20 << 20)
+    """A quarter of the free address space, which is small on some machines, up to 1 TiB. It costs no memory or disk."""
+    for bits in range(42, 26, -1):
+        with suppress(OSError, OverflowError), mmap.mmap(-1, 1 << bits, mmap.MAP_PRIVATE, prot=0):
+            break
+    return 1 << (bits - 2)
 
 
 def _allocate_lock_file(path: Path) -> None:
@@ -108,22 +128,58 @@ def _allocate_lock_file(path: Path) -> None:
             os.posix_fallocate(file.fileno(), 0, _LOCK_FILE_SIZE)
 
 
-def _open_tables(environment: lmdb.Environment, path: Path) -> tuple[Tables, bytes]:
+def _open_tables(environment: lmdb.Environment, path: Path, migrate: Migrate) -> tuple[Tables, bytes]:
     if _is_cut_short(environment, path):
         raise StoreError(f"{path} is cut short; restore it from a backup")
     if not environment.stat()["entries"]:
         raise _empty(path)
-    with environment.begin(environment.open_db(b"meta", create=False)) as txn:
+    meta, folder = environment.open_db(b"meta", create=False), path.parent
+    with environment.begin(meta) as txn:
         found, node = int(txn.get(b"format") or 0), bytes(txn.get(b"node") or b"")
     if found > FORMAT:
         raise StoreError(
-            f"the store in {path.parent} has format {found}, from a newer release; "
+            f"the store in {folder} has format {found}, from a newer release; "
             f"this one reads format {FORMAT}, so upgrade bayesd"
         )
+    if found < FORMAT:
+        with alone_in(folder), environment.begin(meta, write=True) as txn:
+            if txn.get(b"format") == b"%d" % found:  # unless another process has just migrated it
+                try:
+                    with claim(folder):
+                        tables = Tables(*(environment.open_db(name.encode(), txn) for name in Tables._fields))
+                        migrate(txn, tables, node, folder)
+                except ConfigError:
+                    raise TemporaryError(
+                        f"the daemon on {folder} is of an earlier release; restart it, and it migrates the store"
+                    ) from None
     return Tables(*(environment.open_db(name.encode(), create=False) for name in Tables._fields)), node
 
 
 def _is_cut_short(environment: lmdb.Environment, path: Path) -> bool:
-    """Reading past the end of a mapped file is SIGBUS. LMDB may leave its last few pages unwritten, if free."""
-    needed = (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
-    return bool(path.stat().st_size < needed * 0.9)
+    """Whether a page in use lies past the end of the file, so that reading it would kill us with SIGBUS.
+
+    A sound file may be short too, since LMDB does not write last pages that are free. To tell the two apart, a child
+    process reads every page in use. If it survives, the file is given its full length, so that this is done once.
+    """
+    page_size = environment.stat()["psize"]
+    needed = (environment.info()["last_pgno"] + 1) * page_size
+    if (size := path.stat().st_size) >= needed:
+        return False
+    if size % page_size or not _survives_reading(path, lock=environment.flags()["lock"]):
+        return True
+    with suppress(OSError), path.open("r+b") as file:
+        os.posix_fallocate(file.fileno(), needed - page_size, page_size)
+    return False
+
+
+def _survives_reading(path: Path, *, lock: bool) -> bool:
+    import subprocess
+
+    options = f"map_size={_map_size()}, subdir=False, readonly=True, lock={lock}"
+    copy = f"import lmdb, sys; lmdb.Environment(sys.argv[1], {options}).copyfd(1, compact=True)"
+    with subprocess.Popen(
+        [sys.executable, "-Pc", copy, path], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
+        while child.stdout and child.stdout.read(1 << 20):  # writing to /dev/null would not touch the pages
+            pass
+    return child.returncode == 0

@@ -1,20 +1,43 @@
-"""The ledger: every lesson, durably, in LMDB. Any number of processes and threads may use one at once."""
+"""The ledger: every lesson, durably, in LMDB. Any number of processes and threads may use one at once.
+
+While a read transaction is open, LMDB cannot reuse pages, and each commit makes the file larger for good. So nothing
+here keeps one open while its caller works: long listings are read a page at a time.
+"""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import lmdb
 
+from bayesd.chunks import chunked
 from bayesd.errors import TemporaryError
 from bayesd.store.commit import Commit
 from bayesd.store.environment import LEDGER_FILE, open_environment
 from bayesd.store.files import is_on_read_only_disk
 from bayesd.store.memory import Memory, read_memory
-from bayesd.store.records import Erasure, Lesson, Outcome, Route, Sample, Teaching, Undo, user_digest
-from bayesd.store.snapshot import LABEL_CODES, Head, Snapshot
+from bayesd.store.migration import migrate
+from bayesd.store.records import (
+    AnyRecord,
+    Erasure,
+    Expiry,
+    Lesson,
+    Outcome,
+    Route,
+    Sample,
+    Teaching,
+    Undo,
+    stamp_node,
+    user_digest,
+)
+from bayesd.store.snapshot import Head, Snapshot
 from bayesd.verdict import Label
+
+_PAGE = 256
+_EXPIRED_A_COMMIT = 5000  # so that feedback does not wait long for the write lock
 
 
 class Ledger:
@@ -24,13 +47,13 @@ class Ledger:
         self.is_new = not os.access(folder / LEDGER_FILE, os.F_OK)
         self.is_read_only = watched and is_on_read_only_disk(folder / LEDGER_FILE)
         self._environment, self._tables, self.node = open_environment(
-            folder, create=create, durable=durable, read_only=self.is_read_only
+            folder, migrate, create=create, durable=durable, read_only=self.is_read_only
         )
 
     def must_reopen(self) -> bool:
         """Whether only a new process could write: the disk is writable again, or a commit failed at its last page.
 
-        After that, LMDB refuses this process even to read.
+        After such a failure, LMDB refuses this process even to read.
         """
         return self.version() < 0 or (self.is_read_only and not is_on_read_only_disk(self.folder / LEDGER_FILE))
 
@@ -61,6 +84,10 @@ class Ledger:
         with self.read() as snapshot:
             return snapshot.head
 
+    def lesson_count(self) -> int:
+        with self.read() as snapshot:
+            return snapshot.lesson_count()
+
     def memories(self) -> Callable[[str], Memory | None]:
         """Gives a user's memory as of now. It holds a read transaction, so it must not be kept."""
         try:
@@ -69,44 +96,88 @@ class Ledger:
             return lambda _: None
         return lambda user: read_memory(marks) if (marks := txn.get(user_digest(user))) else None
 
-    def packed_extract(self, stamp: bytes) -> bytes | None:
-        with self.read() as snapshot:
-            return snapshot.packed_extract(stamp)
-
     def labels(self, identity: bytes) -> list[Lesson]:
         """The lessons in force on a message."""
         with self.read() as snapshot:
-            lessons = (snapshot.lesson(stamp) for stamp, _ in snapshot.last_words(identity).values())
-            return [lesson for lesson in lessons if lesson and lesson.label]
+            stamps = sorted(stamp for _, stamp in snapshot.scan(self._tables.in_force, identity))
+            return [*filter(None, map(snapshot.lesson, stamps))]
+
+    def teachings(self, stamps: Iterable[bytes]) -> Iterator[Teaching]:
+        """The lessons with these stamps, and their extracts. Any that has been removed is left out."""
+        for page in chunked(stamps, _PAGE):
+            with self.read() as snapshot:
+                found = [*filter(None, map(snapshot.teaching, page))]
+            yield from found
+
+    def latest_lessons(self, before: bytes | None = None) -> Iterator[Lesson]:
+        """Newest first, from just before a stamp if one is given."""
+        while True:
+            with self.read() as snapshot:
+                page = [*islice(snapshot.latest_lessons(before), _PAGE)]
+            yield from page
+            if len(page) < _PAGE:
+                return
+            before = page[-1].stamp
+
+    def records(self) -> Iterator[AnyRecord]:
+        """Every record, also those that come meanwhile. Together they give the ledger as it is at the end."""
+        had: dict[bytes, bytes] = {}
+        while True:
+            with self.read() as snapshot:
+                page = [*islice(snapshot.records(dict.fromkeys(snapshot.head.seen, b"") | had), _PAGE)]
+            yield from page
+            if len(page) < _PAGE:
+                return
+            for node, seen in snapshot.head.seen.items():
+                had[node] = max(had.get(node, b""), min(seen, page[-1].stamp))
 
     def teach(
-        self, labelled: Sequence[tuple[Sample, Label | None]], user: str, route: Route, batch: int
+        self,
+        labelled: Sequence[tuple[Sample, Label | None]],
+        user: str,
+        route: Route,
+        batch: int,
+        owners: Sequence[str],
     ) -> list[Outcome]:
-        digest, unlabelled = user_digest(user), LABEL_CODES[None]
+        digest, now = user_digest(user), time.time_ns()
         outcomes: list[Outcome] = []
         with self.write() as commit:
             for sample, label in labelled:
-                _, earlier = commit.last_words(sample.identity).get(digest, (b"", unlabelled))
-                if earlier == LABEL_CODES[label]:
+                _, earlier = commit.last_word(sample.identity, digest)
+                if earlier == label:
                     outcomes.append("unchanged")
                     continue
-                lesson = Lesson(commit.new_stamp(), user, route, label, sample.identity, sample.sketch, batch)
-                commit.enter(Teaching(lesson.stamp, lesson, sample.packed_extract))
-                outcomes.append("forgotten" if label is None else "learned" if earlier == unlabelled else "moved")
+                stamp = commit.new_stamp()
+                lesson = Lesson(stamp, user, route, label, sample.identity, sample.sketch, batch, now, tuple(owners))
+                commit.enter(Teaching(stamp, lesson, sample.packed_extract))
+                outcomes.append("forgotten" if label is None else "moved" if earlier else "learned")
         return outcomes
 
-    def undo(self, stamps: Iterable[bytes]) -> None:
-        """Remove lessons. A label that one of them had replaced comes back in force."""
-        if lessons := list(stamps):
-            with self.write() as commit:
-                commit.enter(Undo(commit.new_stamp(), lessons))
+    def undo(self, stamps: Iterable[bytes]) -> int:
+        """Remove lessons, and say how many there were. A label that one of them had replaced comes back in force."""
+        with self.write() as commit:
+            if known := sorted(set(filter(commit.lesson, stamps))):
+                commit.enter(Undo(commit.new_stamp(), known))
+        return len(known)
 
     def erase(self, user: str) -> int:
-        """Remove all of a user's lessons, and say how many there were."""
+        """Remove the lessons that a user gave, and those that hold their mail. Says how many there were."""
         with self.write() as commit:
             before = commit.lesson_count()
             commit.enter(Erasure(commit.new_stamp(), user_digest(user)))
             return before - commit.lesson_count()
+
+    def expire(self, keep: int) -> int:
+        """Remove the oldest lessons until so many are left, and say how many went."""
+        total = 0
+        while True:
+            with self.write() as commit:
+                surplus = min(commit.lesson_count() - keep, _EXPIRED_A_COMMIT)
+                if surplus <= 0:
+                    return total
+                last = {stamp_node(lesson.stamp): lesson.stamp for lesson in islice(commit.lessons(), surplus)}
+                commit.enter(Expiry(commit.new_stamp(), [*last.values()]))
+            total += surplus
 
     def clear_stale_readers(self) -> None:
         """A reader that was killed would keep LMDB from reusing pages for ever."""

@@ -1,6 +1,7 @@
 """What the ledger is made of. These shapes are stored and replicated: changing one changes the store's format.
 
-A record's stamp is its time in nanoseconds and then its node's id, so stamps are unique and sort by time.
+A record's stamp is a time in nanoseconds and then its node's id. Stamps are unique and give the records' order. They
+never go back, so after a clock has been ahead they are later than the true time.
 The ledger's state depends only on which records it has, never on the order in which they came.
 """
 
@@ -42,6 +43,14 @@ class Lesson(msgspec.Struct, array_like=True, frozen=True):
     sketch: bytes
     batch: int
     """Lessons given by one bulk command share a number. It is 0 for a lesson given alone."""
+    time_ns: int = 0
+    """When it was given, by the clock. Lessons from format 1 have only their stamp."""
+    owners: tuple[str, ...] = ()
+    """The users whose mail this is, if somebody else gave the lesson. Erasing any of them removes it."""
+
+    @property
+    def people(self) -> tuple[str, ...]:
+        return self.user, *self.owners
 
     @property
     def is_personal(self) -> bool:
@@ -50,7 +59,7 @@ class Lesson(msgspec.Struct, array_like=True, frozen=True):
 
     @property
     def time(self) -> float:
-        return stamp_ns(self.stamp) / 1e9
+        return (self.time_ns or stamp_ns(self.stamp)) / 1e9
 
 
 class Record(msgspec.Struct, array_like=True, frozen=True, tag=True):
@@ -67,26 +76,20 @@ class Undo(Record, frozen=True):
 
 
 class Erasure(Record, frozen=True):
-    """Removes every earlier lesson of a user, without naming them."""
+    """Removes every earlier lesson that a user gave or that holds their mail, without naming the user."""
 
     user_digest: bytes
 
 
-class Fold(Record, frozen=True):
-    """Replaces the oldest lessons with the model that they add up to."""
+class Expiry(Record, frozen=True):
+    """Removes the oldest lessons. Any node may write one at any time: of several, the one that goes furthest holds."""
 
-    through: dict[bytes, bytes]
-    """For each node, the stamp of its last folded lesson."""
-    spam: int
-    ham: int
-    signature: str
-    packed_arrays: dict[str, bytes]
-
-    def covers(self, stamp: bytes) -> bool:
-        return stamp <= self.through.get(stamp_node(stamp), b"")
+    through: list[bytes]
+    """For each node, the stamp of its last lesson to go."""
 
 
-AnyRecord = Teaching | Undo | Erasure | Fold
+Notice = Undo | Erasure | Expiry
+AnyRecord = Teaching | Notice
 
 
 def make_stamp(time_ns: int, node: bytes) -> bytes:

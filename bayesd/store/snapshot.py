@@ -1,7 +1,7 @@
 """The ledger as it stood at one moment."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -10,26 +10,27 @@ import msgspec
 
 from bayesd.store.environment import Tables
 from bayesd.store.memory import MARKS_A_USER
-from bayesd.store.records import STAMP_SIZE, AnyRecord, Erasure, Fold, Lesson, Teaching, Undo, stamp_node, user_digest
+from bayesd.store.records import STAMP_SIZE, AnyRecord, Lesson, Notice, Teaching, stamp_node, user_digest
 from bayesd.verdict import Label
 
 SHARED = b"shared"
 LABEL_CODES: dict[Label | None, bytes] = {"spam": b"s", "ham": b"h", None: b"-"}
+_LABELS = {code: label for label, code in LABEL_CODES.items()}
 
 
-class Head(msgspec.Struct, array_like=True):
+class Head(msgspec.Struct):
     position: int = 0
     """How many commits have changed this node's ledger."""
-    disturbed: int = 0
-    """The last position that a running model cannot follow exactly: it needs a checkpoint from there or later."""
+    corrected: int = 0
+    """The position of the last correction, expiry or lesson out of order. A running model follows these roughly."""
+    rewritten: int = 0
+    """The position of the last undo, erasure or batch. A running model cannot follow these at all."""
     spam: int = 0
     ham: int = 0
     seen: dict[bytes, bytes] = {}
     """For each node, the stamp up to which we have had all of its records."""
-    fold: bytes = b""
-    """The stamp of the fold in force."""
-    folded: dict[bytes, bytes] = {}
-    """That fold's `through`."""
+    expired: dict[bytes, bytes] = {}
+    """For each node, the stamp up to which its lessons have expired."""
 
 
 class Change(msgspec.Struct, array_like=True):
@@ -42,7 +43,7 @@ class Change(msgspec.Struct, array_like=True):
 _decode_head = msgspec.msgpack.Decoder(Head).decode
 _decode_lesson = msgspec.msgpack.Decoder(Lesson).decode
 _decode_change = msgspec.msgpack.Decoder(Change).decode
-_decode_notice = msgspec.msgpack.Decoder(Undo | Erasure | Fold).decode
+_decode_notice = msgspec.msgpack.Decoder(Notice).decode
 
 
 class Snapshot:
@@ -88,6 +89,10 @@ class Snapshot:
     def packed_extract(self, stamp: bytes) -> bytes | None:
         return self.get(self.tables.extracts, stamp)
 
+    def teaching(self, stamp: bytes) -> Teaching | None:
+        lesson = self.lesson(stamp)
+        return Teaching(stamp, lesson, self.packed_extract(stamp) or b"") if lesson else None
+
     def lessons(self) -> Iterator[Lesson]:
         """Every lesson, in force or not, oldest first."""
         return (_decode_lesson(stored) for _, stored in self.scan(self.tables.lessons))
@@ -103,10 +108,10 @@ class Snapshot:
         marks = [mark for _, mark in islice(self.scan_back(self.tables.marks, digest), MARKS_A_USER)]
         return b"".join(reversed(marks))
 
-    def last_words(self, identity: bytes) -> dict[bytes, tuple[bytes, bytes]]:
-        """For each user's digest, the stamp and label code of their latest lesson on a message."""
-        entries = self.scan(self.tables.labels, identity)
-        return {key[len(identity) : -STAMP_SIZE]: (key[-STAMP_SIZE:], code) for key, code in entries}
+    def last_word(self, identity: bytes, digest: bytes) -> tuple[bytes, Label | None]:
+        """The stamp and label of a user's latest lesson on a message. The stamp is empty if they gave none."""
+        key, code = next(self.scan_back(self.tables.labels, identity + digest), (b"", LABEL_CODES[None]))
+        return key[-STAMP_SIZE:], _LABELS[code]
 
     def in_force(self) -> Iterator[Lesson]:
         """The lessons that the model is made of: each user's last word on each message, unless it is "forget"."""
@@ -121,47 +126,39 @@ class Snapshot:
         """Whether a notice has removed this lesson, which may reach us after it."""
         stamp, barred = lesson.stamp, self.tables.barred
         return (
-            stamp <= self.head.folded.get(stamp_node(stamp), b"")
+            stamp <= self.head.expired.get(stamp_node(stamp), b"")
             or self.get(barred, stamp) is not None
-            or stamp < (self.get(barred, b"u" + user_digest(lesson.user)) or b"")
+            or any(stamp < (self.get(barred, b"u" + user_digest(user)) or b"") for user in lesson.people)
         )
 
-    def shared(self) -> bytes | None:
-        """How far this store's own records have been made known to a cluster. None if it was never in one."""
-        return self.get(self.tables.meta, SHARED)
+    def shared(self) -> bytes:
+        """The stamp up to which this store has told a cluster of its own records."""
+        return self.get(self.tables.meta, SHARED) or b""
 
     def has_had(self, stamp: bytes) -> bool:
-        """Whether we have this record, or know of its removal by its stamp. An erased lesson leaves no such trace."""
+        """Whether we have this record, or know that it was undone. An erased or expired lesson leaves no such trace."""
         tables = self.tables
         return any(self.get(table, stamp) is not None for table in (tables.lessons, tables.notices, tables.barred))
 
     def has_missed(self, stamp: bytes) -> bool:
-        """Whether we have gone past this record of a node without ever having it. In doubt, we have not."""
-        tables, node = self.tables, stamp_node(stamp)
+        """Whether we have later records of this one's node, and are sure that we never had this one."""
+        node = stamp_node(stamp)
         return (
-            self.head.folded.get(node, b"") < stamp < self.head.seen.get(node, b"")
+            self.head.expired.get(node, b"") < stamp < self.head.seen.get(node, b"")
             and not self.has_had(stamp)
-            and stamp > self.head.fold  # a fold removes the one before it
-            and all(stamp > erasure for _, erasure in self.scan(tables.barred, b"u"))
+            and all(stamp > erasure for _, erasure in self.scan(self.tables.barred, b"u"))
         )
 
     def changes(self, after: int) -> Iterator[Change]:
         return (_decode_change(stored) for _, stored in self.scan(self.tables.changes, start=(after + 1).to_bytes(8)))
 
-    def fold(self) -> Fold | None:
-        stored = self.get(self.tables.notices, self.head.fold) if self.head.fold else None
-        return _decode_notice(stored) if stored else None
+    def stamps(self, after: Mapping[bytes, bytes]) -> Iterator[bytes]:
+        """The stamps of these nodes' records, each from just after the stamp given for it, oldest first."""
+        after = {node: stamp for node, stamp in after.items() if stamp < self.head.seen.get(node, b"")}
+        cursors = [self.txn.cursor(table) for table in (self.tables.lessons, self.tables.notices) if after]
+        keys = (cursor.iternext(values=False) for cursor in cursors if cursor.set_range(min(after.values()) + b"\0"))
+        return (stamp for stamp in heapq.merge(*keys) if stamp > after.get(stamp_node(stamp), stamp))
 
-    def stamps(self, node: bytes | None = None, after: bytes = b"") -> Iterator[bytes]:
-        """The stamps of all records, or of one node's, oldest first."""
-        tables = self.tables.lessons, self.tables.notices
-        cursors = (self.txn.cursor(table) for table in tables)
-        keys = heapq.merge(*(cursor.iternext(values=False) for cursor in cursors if cursor.set_range(after + b"\0")))
-        return (stamp for stamp in keys if node in (None, stamp_node(stamp)))
-
-    def records(self, node: bytes | None = None, after: bytes = b"") -> Iterator[AnyRecord]:
-        for stamp in self.stamps(node, after):
-            if lesson := self.lesson(stamp):
-                yield Teaching(stamp, lesson, self.packed_extract(stamp) or b"")
-            else:
-                yield _decode_notice(self.get(self.tables.notices, stamp) or b"")
+    def records(self, after: Mapping[bytes, bytes]) -> Iterator[AnyRecord]:
+        for stamp in self.stamps(after):
+            yield self.teaching(stamp) or _decode_notice(self.get(self.tables.notices, stamp) or b"")

@@ -8,7 +8,6 @@ import msgspec
 from aiohttp import web
 
 from bayesd.engine.explain import Explanation, explain
-from bayesd.engine.status import status
 from bayesd.errors import InputError
 from bayesd.mail import mbox
 from bayesd.mail.extract import Extract
@@ -53,7 +52,7 @@ class Api:
         ]
 
     async def status(self, request: web.Request) -> web.Response:
-        return reply(status(self._engine))
+        return reply(self._engine.status())
 
     async def score(self, request: web.Request) -> web.Response:
         question, user = await self._question(request)

@@ -117,8 +117,6 @@ def _cluster(status: Status) -> Check | None:
     cluster = status.cluster
     if not cluster:
         return None
-    if cluster["awaited"]:
-        return Check("cluster", "warning", "Old lessons cannot be folded", f"{cluster['error']}.")
     waiting = f"{_count(cluster['outbox'], 'record')} to publish."
     if not cluster["connected"] or cluster["error"]:
         return Check("cluster", "fault", "This node is cut off", f"{cluster['error'] or 'No connection'}. {waiting}")

@@ -13,7 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from bayesd import __version__, metrics
-from bayesd.engine.status import Status, status
+from bayesd.engine.status import Status
 from bayesd.service.service import Service
 from bayesd.store.presence import running
 from bayesd.web.replies import reply
@@ -35,7 +35,7 @@ class Monitoring:
 
     async def metrics(self, request: web.Request) -> web.Response:
         metrics.flush()
-        scrape = _Scrape(status(self._service.engine), self._service.config.data_dir)
+        scrape = _Scrape(self._service.engine.status(), self._service.config.data_dir)
         return web.Response(
             body=await asyncio.to_thread(generate_latest, scrape), headers={"Content-Type": _TEXT_FORMAT}
         )

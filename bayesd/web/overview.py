@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 from aiohttp import web
 
-from bayesd.engine.status import Status, status
+from bayesd.engine.status import Status
 from bayesd.errors import TemporaryError
 from bayesd.service.service import Service
 from bayesd.store.search import Search
@@ -44,7 +44,7 @@ class Overview:
         return [web.get("/api/health", self.health), web.get("/api/traffic", self.traffic)]
 
     async def health(self, request: web.Request) -> web.Response:
-        facts = await self._reader(self._gather, status(self._engine))
+        facts = await self._reader(self._gather, self._engine.status())
         return reply({"checks": check_health(facts), "status": facts.status})
 
     async def traffic(self, request: web.Request) -> web.Response:

@@ -42,9 +42,9 @@ class Question(About, kw_only=True):
             )
         if self.id:
             stored = await service.receipt(self.id)
-            packed = stored[1].packed_extract if stored else None
+            found = unpack_extract(stored[1].packed_extract) if stored else None
         else:
-            packed = service.engine.ledger.packed_extract(bytes.fromhex(self.lesson or ""))
-        if not packed:
+            found = service.engine.extract_of(bytes.fromhex(self.lesson or ""))
+        if not found:
             raise InputError("no such message is kept; it may have expired, so send the whole message")
-        return unpack_extract(packed)
+        return found

@@ -74,7 +74,7 @@ class ReceiptLists:
 
     async def review(self, request: web.Request) -> web.Response:
         after = from_query(request, Paging).after
-        labels = self._engine.ledger.labels
+        labels = self._engine.labels
         return await self._list(lambda: self._search.doubtful(lambda digest: bool(labels(digest)), after, PAGE_SIZE))
 
     async def near_copies(self, request: web.Request) -> web.Response:
@@ -116,7 +116,7 @@ class ReceiptLists:
             "sender": receipt.sender,
             "subject": receipt.subject,
             "recipients": receipt.users,
-            "labels": [describe_lesson(lesson) for lesson in self._engine.ledger.labels(receipt.identity)],
+            "labels": [describe_lesson(lesson) for lesson in self._engine.labels(receipt.identity)],
         }
 
 

@@ -4,6 +4,7 @@ import fcntl
 import random
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -24,7 +25,7 @@ from tests.support.next_hop import NextHop
 
 _WORKERS = 2
 _BULK_USER, _BULK = "bulk@example.com", 510  # two commits
-_CAP = 800  # a bulk command overfills the ledger, but its own lessons are too new to be folded
+_CAP = 800  # a bulk command overfills the ledger, but its own lessons are too new to expire
 
 
 def kills(folder: Path, count: int, seed: int) -> Figures:
@@ -38,14 +39,14 @@ def kills(folder: Path, count: int, seed: int) -> Figures:
         doubled = traffic.verify()
         site.run("check")
         require("Traceback" not in site.log, "the daemon logged a traceback")
-        folds = site.log.count("folded the oldest")
-    require(folds, "the ledger was never folded")
+        expiries = site.log.count("have expired")
+    require(expiries, "no lesson ever expired")
     yield "Kills", f"{killer.victims.total()}: {_listed(killer.victims)}"
     yield "Of those, in the midst of", _listed(killer.moments)
     yield "Transactions cut off, and sent again", len(traffic.cut_off)
     yield "Messages acknowledged, all at the next hop unaltered", f"{len(traffic.mail):,}, of which {doubled} twice"
     lessons = sum(map(len, traffic.lessons.values()))
-    yield "Lessons acknowledged, each in the store once", f"{lessons:,}, over {folds} folds"
+    yield "Lessons acknowledged, each in the store once", f"{lessons:,}, over {expiries} expiries"
 
 
 def stops_and_reloads(folder: Path, count: int, seed: int) -> Figures:
@@ -75,7 +76,7 @@ class _Killer:
         self.moments: Counter[str] = Counter()
 
     def play_round(self) -> None:
-        """Five kills. The keeper has a fold to make after the first."""
+        """Five kills. The keeper has lessons to expire after the first."""
         self._kill_command("learn", "spam", self._bulk, leaves=_BULK)
         for role in self._chance.sample(["worker", "keeper", "parent"], 3):
             self._kill_in_daemon(role)
@@ -130,7 +131,7 @@ class _Killer:
         if role != "worker" and is_replaying:
             self.moments["a replay or a batch"] += 1
             self.moments["writing a checkpoint"] += had_draft
-            self.moments["a fold's turn"] += role in ("keeper", "parent") and self._is_over_cap()
+            self.moments["an expiry's turn"] += role in ("keeper", "parent") and self._is_over_cap()
 
     def _has_draft(self, since: float) -> bool:
         with suppress(FileNotFoundError):
@@ -155,12 +156,13 @@ class _Killer:
 
 
 def _check_stale_readers_go(site: Site) -> None:
-    """The export has more to say than a pipe holds, so it is killed within its read transaction."""
+    """A process that is killed within a read transaction keeps its place in LMDB's table of readers."""
+    reading = "import lmdb, sys; txn = lmdb.open(sys.argv[1], subdir=False, readonly=True).begin(); input()"
     with lmdb.Environment(str(site.data / LEDGER_FILE), subdir=False, readonly=True) as environment:
-        with psutil.Popen([*BAYESD, "export", "--data", site.data], stdout=subprocess.PIPE) as export:
-            wait_for(lambda: export.stdout.peek() and str(export.pid) in environment.readers().split())
-            export.kill()
-        wait_for(lambda: str(export.pid) not in environment.readers().split())
+        with psutil.Popen([sys.executable, "-c", reading, site.data / LEDGER_FILE], stdin=subprocess.PIPE) as reader:
+            wait_for(lambda: str(reader.pid) in environment.readers().split())
+            reader.kill()
+        wait_for(lambda: str(reader.pid) not in environment.readers().split())
 
 
 def _await_end(processes: list[psutil.Process]) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -12,19 +13,20 @@ from statistics import median
 import msgspec
 
 from bayesd.config import MB, load_config
-from bayesd.engine.check import ledger_faults
 from bayesd.engine.engine import Engine
-from bayesd.engine.fold import fold_oldest
-from bayesd.engine.history import Selection, history
-from bayesd.engine.replay import LONG_TAIL
+from bayesd.engine.history import Selection
 from bayesd.engine.samples import read_sample
+from bayesd.engine.sync.upkeep import LONG_TAIL
 from bayesd.store.environment import LEDGER_FILE
 from bayesd.store.records import unpack_extract
 from benchmarks.resilience.site import Figures, own_memory, require
 from benchmarks.support.mail import Labelled
+from tests.support.client import api
+from tests.support.daemon import Daemon, wait_for
 
 _USERS = 1000
 _A_COMMIT = 500
+_CORRECTIONS = 100
 _LATECOMER = "latecomer@example.com"
 
 
@@ -32,21 +34,22 @@ class Ledgers:
     """Lessons are the given mail over and over, each time under a new identity, from 1,000 users in turn."""
 
     def __init__(self, folder: Path, mail: Labelled, size: int) -> None:
-        self._config = load_config(None, {"data": str(folder), "store.max_lessons": size})
+        self._config = load_config(None, {"data": str(folder / "data"), "store.max_lessons": 2 * size})
         self._samples = [(read_sample(message), label) for label, message in mail]
-        self._size = size
+        self._folder, self._mail, self._size = folder, mail, size
 
     def measure(self) -> Figures:
         self._apart(self._fill)
         yield "Ledger on disk", f"{(self._config.data_dir / LEDGER_FILE).stat().st_size / MB:,.0f} MB"
-        yield "Replay of the whole ledger", self._apart(lambda engine: engine.replayer.settle())
-        yield "Start-up: loading the model", self._apart(lambda engine: engine.model and None)
+        yield "Replay of the whole ledger", self._apart(lambda engine: engine._upkeep.replay())
+        yield "Start-up: loading the model", self._apart(lambda engine: engine.current_model() and None)
         yield "Scoring an extract for a user", self._apart(self._score)
         yield "One lesson, synced", self._apart(self._teach_singly)
-        yield f"The checkpoint after {LONG_TAIL} lessons", self._apart(lambda engine: engine.replayer.settle())
+        yield f"The checkpoint after {LONG_TAIL} lessons", self._apart(lambda engine: engine._upkeep._save(None, 0))
         yield f"Undo of those {LONG_TAIL} lessons", self._apart(self._undo)
         yield "`check`, without its replay", self._apart(self._check)
-        yield "A fold, without its replay", self._apart(self._fold)
+        yield f"{_CORRECTIONS} corrections of old lessons in a minute, through the daemon", self._correct()
+        yield "An expiry, without its replay", self._apart(self._expire)
 
     def _apart(self, step: Callable[[Engine], str | None]) -> str:
         """The step's own figure, or else its CPU time and the most memory that it added, mapped files left out."""
@@ -67,10 +70,11 @@ class Ledgers:
         return result if isinstance(result, str) else f"{result:,.2f} s, {most / MB:,.0f} MB"
 
     def _lessons(self, start: int, count: int) -> Iterator[tuple]:
+        """The first keep their messages' own identities, so that they can be corrected."""
         for number in range(start, start + count):
             sample, label = self._samples[number % len(self._samples)]
             identity = hashlib.shake_128(b"%d" % number).digest(len(sample.identity))
-            yield msgspec.structs.replace(sample, identity=identity), label
+            yield sample if number < _CORRECTIONS else msgspec.structs.replace(sample, identity=identity), label
 
     def _fill(self, engine: Engine) -> None:
         for start in range(0, self._size, _A_COMMIT):
@@ -86,18 +90,30 @@ class Ledgers:
         return _median_cpu(lambda lesson: engine.learn([lesson], _LATECOMER, "api"), lessons)
 
     def _undo(self, engine: Engine) -> None:
-        engine.ledger.undo([lesson.stamp for lesson in history(engine, Selection(_LATECOMER))])
-        engine.replayer.settle()
-        require(engine.replayer.checkpoint.header().lessons == self._size, "the undo left lessons behind")
+        engine.undo([lesson.stamp for lesson in engine.history(Selection(_LATECOMER))])
+        engine.settle()
+        require(engine._replayer.checkpoint.header().lessons == self._size, "the undo left lessons behind")
 
     def _check(self, engine: Engine) -> None:
-        with engine.ledger.read() as snapshot:
-            faults = [*ledger_faults(snapshot)]
+        faults = engine.ledger_faults()
         require(not faults, f"the ledger is not sound: {faults}")
 
-    def _fold(self, engine: Engine) -> None:
-        folded, head = fold_oldest(engine), engine.ledger.head()
-        require((folded, head.spam + head.ham) == (self._size // 10, self._size), "the fold did not keep every label")
+    def _correct(self) -> str:
+        """They come at random moments."""
+        chance, other = random.Random(0), {"spam": "ham", "ham": "spam"}
+        with Daemon(self._folder, settings=f"[store]\nmax_lessons = {2 * self._size}") as daemon:
+            for label, message in self._mail[:_CORRECTIONS]:
+                answer = api(daemon, "learn", message, label=other[label], user="user0@example.com")
+                verdict = api(daemon, "score", message, user="user0@example.com")["verdict"]
+                require((answer["outcome"], verdict) == ("moved", other[label]), "a correction did not act at once")
+                time.sleep(chance.expovariate(_CORRECTIONS / 60))
+            wait_for(lambda: api(daemon, "status")["settled"], 3600)
+        return f"{daemon.log.count('replayed')} replays"
+
+    def _expire(self, engine: Engine) -> None:
+        keep = self._size * 9 // 10
+        engine._ledger.expire(keep)
+        require(engine.lesson_count() == keep, "the wrong number of lessons expired")
 
 
 def _median_cpu(action: Callable, inputs: list) -> str:

@@ -182,10 +182,10 @@ def _archive(data: bytes) -> None:
             with ledger.write() as commit:
                 for record in records:
                     commit.enter(record)
+            assert not ledger_faults(ledger) and [*export_lines(ledger.records())]
             with ledger.read() as snapshot:
-                assert not [*ledger_faults(snapshot)] and [*export_lines(snapshot)]
-                assert all(ledger.memories()(lesson.user) for lesson in snapshot.in_force() if lesson.user)
-            ledger.teach([(read_sample(message()), "spam")], "", "cli", 0)
+                assert all(ledger.memories()(lesson.user) for lesson in snapshot.in_force() if lesson.is_personal)
+            ledger.teach([(read_sample(message()), "spam")], "", "cli", 0, ())
 
 
 def _archives() -> list[bytes]:
@@ -194,11 +194,10 @@ def _archives() -> list[bytes]:
         with ledger.write() as commit:
             commit.advance(make_stamp(1 << 62, ledger.node))  # later stamps follow this one, and not the clock
         for subject, label in (("a", "spam"), ("a", None), ("b", "ham")):
-            ledger.teach([(read_sample(message(subject)), label)], "inbox@example.com", "api", 0)
+            ledger.teach([(read_sample(message(subject)), label)], "inbox@example.com", "api", 0, ())
         ledger.undo([ledger.labels(read_sample(message("b")).identity)[0].stamp])
         ledger.erase("sales@example.com")
-        with ledger.read() as snapshot:
-            return [b"".join(export_lines(snapshot))]
+        return [b"".join(export_lines(ledger.records()))]
 
 
 def _aliases(data: bytes) -> None:

@@ -34,13 +34,13 @@ class Traffic:
         self.lessons: dict[bytes, list[Label]] = defaultdict(list)
         self.cut_off: list[bytes] = []
         """Messages whose transaction began and was not answered."""
+        self._stored: dict[bytes, dict[bytes, Label | None]] = defaultdict(dict)
         self._numbers = itertools.count()
         self._allowance = 0
         self._ending = threading.Event()
         self._threads = ThreadPoolExecutor(_SENDERS + 2)
 
     def __enter__(self) -> "Traffic":
-        self._head = self._read_ledger()[0]
         self._jobs = [self._threads.submit(self._send_mail) for _ in range(_SENDERS)]
         self._jobs += [self._threads.submit(self._send_lessons, way) for way in (self._by_mail, self._by_api)]
         return self
@@ -53,6 +53,7 @@ class Traffic:
 
     def await_progress(self) -> None:
         """Wait until more mail and more lessons have been acknowledged. Lessons stop some way after each call."""
+        self._read_ledger()
         self._allowance = _LESSONS_AT_ONCE
         mail, lessons = len(self.mail), len(self.lessons)
         wait_for(lambda: len(self.mail) > mail and len(self.lessons) > lessons, PATIENCE_SECONDS)
@@ -63,25 +64,21 @@ class Traffic:
         require(all(verdict_of(each) != "unscored" for each in received), "mail went unscored")
         arrived = Counter(map(unstamped, received))
         require(set(arrived) == set(self.mail), "what arrived is not what was acknowledged")
-        head, stored = self._read_ledger()
-        kept = [labels for digest, labels in self.lessons.items() if digest in stored]
-        require(kept == [stored[digest] for digest in self.lessons if digest in stored], "a lesson is lost or doubled")
-        # A folded lesson is only a count.
-        last_words = Counter(labels[-1] for labels in self.lessons.values())
-        added = Counter(spam=head.spam - self._head.spam, ham=head.ham - self._head.ham)
-        require(added == last_words, f"the store gained {added}, but {last_words} were acknowledged")
+        present, expired = self._read_ledger()
+        for identity, labels in self.lessons.items():
+            stored = self._stored[identity]
+            require([*stored.values()] == labels, "a lesson is lost or doubled")
+            require(all(stamp in present or stamp <= expired for stamp in stored), "a lesson went before it expired")
         return arrived.total() - len(arrived)
 
-    def _read_ledger(self) -> tuple:
-        stored = defaultdict(list)
+    def _read_ledger(self) -> tuple[set[bytes], bytes]:
+        """Note its lessons, since they may expire. Returns their stamps, and the last stamp that has expired."""
+        present = set()
         with closing(Ledger(self._site.data)) as ledger, ledger.read() as snapshot:
             for lesson in snapshot.lessons():
-                stored[lesson.identity].append(lesson.label)
-            head = snapshot.head
-        for digest, labels in stored.items():
-            if head.fold and len(self.lessons.get(digest, ())) == 2 and labels == self.lessons[digest][1:]:
-                stored[digest] = self.lessons[digest]  # the label that it replaced has been folded
-        return head, stored
+                self._stored[lesson.identity][lesson.stamp] = lesson.label
+                present.add(lesson.stamp)
+            return present, max(snapshot.head.expired.values(), default=b"")
 
     def _send_mail(self) -> None:
         mail = samples("spam", 20, 1) + samples("ham", 20, 1)

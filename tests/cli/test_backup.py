@@ -70,7 +70,7 @@ def test_a_bad_backup_changes_nothing(trained, damage):
 def test_an_export_is_readable_and_restores_even_as_windows_saves_it(trained, other_site):
     exported = trained.run("export").stdout
     opening, lesson, *_, closing = map(json.loads, exported.splitlines())
-    assert (opening, closing) == ({"type": "bayesd", "format": 1}, {"type": "end", "records": 300})
+    assert (opening, closing) == ({"type": "bayesd", "format": 2}, {"type": "end", "records": 300})
     assert lesson["extract"]["subject"] == trained.json("history")[-1]["subject"]
     (file := trained.folder / "ledger.jsonl").write_bytes(b"\xef\xbb\xbf" + exported.replace(b"\n", b"\r\n") + b"\r\n")
     other_site.run("restore", file)
@@ -87,7 +87,7 @@ def test_check_reports_a_damaged_checkpoint_once(trained):
 
 def test_check_reports_a_ledger_that_does_not_add_up(trained, new_engine):
     engine = new_engine()
-    with engine.ledger.write() as commit:
+    with engine._ledger.write() as commit:
         lesson = next(commit.lessons())
         commit.txn.delete(lesson.stamp, db=commit.tables.lessons)
     assert b"counts 150 spam, but the lessons add up to 149" in trained.run("check", code=1).stdout
@@ -105,7 +105,7 @@ def test_what_root_writes_goes_to_the_stores_owner_but_a_backup_to_nobody_else(t
 
 
 def test_a_damaged_lesson_is_named_as_the_cause(trained, new_engine):
-    with new_engine().ledger.write() as commit:
+    with new_engine()._ledger.write() as commit:
         commit.txn.put(next(commit.lessons()).stamp, b"damage", db=commit.tables.extracts)
     (trained.data / "checkpoint.mdb").unlink()
     assert b"1 of the lessons have no readable extract" in trained.run("check", code=1).stdout

@@ -1,7 +1,6 @@
 """Real daemons and a real Redis."""
 
 import json
-import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -12,8 +11,8 @@ import redis
 import trustme
 
 from bayesd.cluster.connection import MEMBERS, STREAM
-from bayesd.cluster.letters import decode
 from bayesd.cluster.link import STREAM_ENTRIES
+from bayesd.cluster.packets import decode
 from bayesd.mail.stamp import find_id
 from tests.support.api import Api
 from tests.support.client import api, delivered, send
@@ -122,104 +121,40 @@ def test_a_new_node_catches_up_after_a_trim_and_brings_its_own_lessons(join, ser
         report(alone, seed=1, user=USERS[0])
     b = join("b")
     agree([a, b], 190)
-    assert view(b)[:2] == (125, 125)
+    assert view(b)[:2] == (65, 125)  # the spam was taught first, so 60 of it have expired
 
 
 def lesson_count(node):
     return api(node, "status")["lessons"]
 
 
-def folds(node):
-    return node.log.count("folded the oldest")
-
-
-def is_waiting_for(node, absent):
-    return absent in (cluster(node)["error"] or "")
-
-
-def test_nodes_that_pass_the_cap_apart_wait_for_each_other(join, server):
-    a, b = join("a", settings=CAP), join("b", settings=CAP)
-    ids = {node: api(node, "status")["node"] for node in (a, b)}
+def test_nodes_that_pass_the_cap_apart_merge(join, server):
+    nodes = a, b = join("a", settings=CAP), join("b", settings=CAP)
     report(a, seed=1, count=1)
     report(b, seed=2, count=1)
-    agree([a, b], 4)
-    a.stop()
-    b.stop()
-    for seed, (node, other) in enumerate([(a, b), (b, a)], 3):
-        server.client.flushall()
-        report(node.start(), seed, count=55)
-        wait_for(lambda node=node, other=other: folds(node) or is_waiting_for(node, ids[other]))
-        node.stop()
-    a.start()
-    b.start()
-
-    def has_merged():
-        assert not (folds(a) and folds(b))
-        return view(a)[:2] == (112, 112) and lesson_count(a) <= 100
-
-    wait_for(has_merged)
-    agree([a, b], lesson_count(a))
+    agree(nodes, 4)
+    server.kill()
+    for seed, node in enumerate(nodes, 3):
+        report(node, seed, count=55)
+        wait_for(lambda node=node: "have expired" in node.log)
+    server.start()
+    wait_for(lambda: (state := view(a)) == view(b) and state[2] <= 100 and state[3], 60)
+    assert lesson_count(a) >= 90
 
 
-@pytest.fixture
-def folded_pair(join):
-    """The node that made the first fold, and the other."""
-    nodes = a, b = join("a", settings=CAP), join("b", settings=CAP)
-    report(a, seed=1, count=25, user=USERS[0])
-    report(b, seed=2, count=25, user=USERS[0])
+def test_an_erasure_and_an_expiry_that_cross_both_hold(join, server):
+    nodes = expiring, erasing = join("a", settings=CAP), join("b", settings=CAP)
+    report(expiring, seed=1, count=50, user=USERS[0])
     agree(nodes, 100)
-    api(a, "learn", message(), label="ham")
-    agree(nodes, 90)
-    return sorted(nodes, key=folds, reverse=True)
-
-
-def test_another_node_folds_only_once_the_last_to_fold_is_retired(folded_pair, server):
-    gone, heir = folded_pair
-    gone_id = api(gone, "status")["node"]
-    gone.stop()
-    server.client.flushall()
-    report(heir, seed=3, count=10)
-    wait_for(lambda: folds(heir) or is_waiting_for(heir, gone_id))
-    assert lesson_count(heir) == 110
-    command = re.search("`(SADD .*)`", heir.run("status").stdout.decode())[1]
-    assert command in heir.log
-    server.client.execute_command(*command.split())
-    wait_for(lambda: lesson_count(heir) == 90 and not cluster(heir)["error"])
-
-    agree([gone.start(), heir], 90)
-    assert not server.client.exists(command.split()[1])
-    gone.stop()
-    server.client.flushall()
-    report(heir, seed=4, count=10)
-    wait_for(lambda: lesson_count(heir) <= 100)
-
-
-def test_an_erasure_that_crosses_a_fold_ends_like_one_after_it(folded_pair, server, tmp_path):
-    folding, erasing = folded_pair
     erasing.stop()
-    assert b"Erased 89 lessons" in erasing.run("erase", "--user", USERS[0], "--yes").stdout
-    report(folding, seed=3)
-    api(folding, "learn", message("One too many"), label="ham")
-    wait_for(lambda: folds(folding) == 2)
-    folding.run("backup", tmp_path / "backup")
-    alone = Daemon(tmp_path / "alone")
-    alone.run("restore", tmp_path / "backup")
-    alone.run("erase", "--user", USERS[0], "--yes")
-    with alone:
-        agree([alone, folding, erasing.start()], 12)
-    for node in folded_pair:
+    assert b"Erased 100 lessons" in erasing.run("erase", "--user", USERS[0], "--yes").stdout
+    report(expiring, seed=3)
+    wait_for(lambda: "have expired" in expiring.log)
+    agree([expiring, erasing.start()], 10)
+    for node in nodes:
         node.run("check")
         assert USERS[0].encode() not in node.run("export").stdout
     wait_for(lambda: USERS[0] not in repr(server.client.xrange(STREAM)))
-
-
-def test_a_command_does_not_fold_a_stopped_node(join):
-    node = join("a", settings=CAP)
-    report(node, seed=1, count=50)
-    wait_for(lambda: lesson_count(node) == 100 and not cluster(node)["outbox"])
-    node.stop()
-    node.run("learn", "ham", "-", stdin=message())
-    assert json.loads(node.run("status", "--json").stdout)["lessons"] == 101
 
 
 def test_an_id_teaches_on_any_node_and_erasure_reaches_them_all(join, server):
@@ -233,8 +168,8 @@ def test_an_id_teaches_on_any_node_and_erasure_reaches_them_all(join, server):
 
     def users_in_redis():
         own_format = json.loads(server.client.hvals("bayesd:members")[0])["format"]
-        parcels = [decode(fields[b"letter"], own_format) for _, fields in server.client.xrange(STREAM)]
-        return {record.lesson.user for parcel in parcels for record in parcel.records if hasattr(record, "lesson")}
+        segments = [decode(fields[b"packet"], own_format).segment for _, fields in server.client.xrange(STREAM)]
+        return {record.lesson.user for each in segments for record in each.records if hasattr(record, "lesson")}
 
     assert (report_by_id(b, USERS[1]), report_by_id(b, USERS[0])) == (400, 200)
     report(a, seed=1, user=USERS[1])

@@ -11,7 +11,7 @@ from tests.support.next_hop import NextHop
 
 def test_the_daemon_starts_while_a_command_holds_the_replay_lock(tmp_path, new_engine):
     engine = new_engine()
-    with engine.replayer.exclusive():
+    with engine.rewriting():
         teach(engine, samples("spam", 10), "spam", batch=1)
         with Daemon(tmp_path) as daemon:
             assert api(daemon, "status")["missing"] == "ham"

@@ -24,7 +24,7 @@ def engine(request, tmp_path_factory):
     with closing(open_engine(tmp_path_factory.mktemp("store"), scoring__scorer=request.param)) as engine:
         labelled = [(read_sample(raw), label) for label, mail in (("spam", SPAM), ("ham", HAM)) for raw in mail]
         engine.learn(labelled, OPERATOR, "cli", batch=1)
-        engine.replayer.settle()
+        engine.settle()
         yield engine
 
 

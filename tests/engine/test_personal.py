@@ -29,7 +29,7 @@ def test_a_report_overrules_a_confident_site_for_that_user_until_it_is_withdrawn
         engine.learn([(read_sample(raw), "spam")], DESK, "imap")
         assert verdicts(engine, copy, DESK)[0] == "spam" != verdicts(engine, copy, NEW)[0]
         engine.learn([(read_sample(raw), None)], DESK, "imap")
-        engine.replayer.settle()
+        engine.settle()
         assert verdicts(engine, copy, DESK, NEW) == ["ham", "ham"]
 
 

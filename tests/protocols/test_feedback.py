@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from bayesd.engine.history import Selection, history
+from bayesd.engine.history import Selection
 from bayesd.errors import TemporaryError
 from bayesd.protocols import feedback
 from tests.support.mail import message, samples
@@ -16,7 +16,7 @@ def inline(receipt_id):
 
 
 def lessons(running):
-    return [(each.user, each.label, each.route) for each in history(running.service.engine, Selection())][::-1]
+    return [(each.user, each.label, each.route) for each in running.service.engine.history(Selection())][::-1]
 
 
 @pytest.fixture

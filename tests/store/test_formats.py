@@ -3,26 +3,33 @@
 Run this module to keep a store of a new format. Never replace one that is already kept.
 """
 
+import base64
 import json
+import os
 import sys
 import tarfile
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 from bayesd.config import Store
-from bayesd.engine.fold import fold_oldest
+from bayesd.evaluation.measures import Results
 from bayesd.mail.stamp import find_id
+from bayesd.store.archive import open_archive
 from bayesd.store.environment import FORMAT
+from bayesd.store.presence import claim
 from bayesd.store.receipts import Receipts
+from bayesd.store.records import make_stamp
+from tests.support.corpora import corpus
 from tests.support.daemon import run_bayesd
-from tests.support.lessons import teach, teach_both
+from tests.support.lessons import log_odds, teach, teach_both
 from tests.support.mail import open_engine, samples
 
 KEPT = Path(__file__).parent / "formats"
 USER = "desk@example.com"
-FORMATS = range(1, FORMAT + 1)
+FORMATS = sorted(int(path.name.partition(".")[0]) for path in KEPT.glob("*.tar.xz"))
 
 
 @pytest.fixture(params=FORMATS)
@@ -49,8 +56,19 @@ def account(folder):
     return {"spam": status["spam"], "ham": status["ham"], "lessons": lessons, "verdicts": verdicts}
 
 
+def expected(folder):
+    """Format 1 also counted the messages of its fold, whose lessons it no longer held."""
+    kept = json.loads((folder / "account.json").read_text())
+    with open_archive(folder / "backup") as backup:
+        for line in map(json.loads, backup):
+            if line.get("record", [None])[0] == "Fold":
+                kept["spam"] -= line["record"][3]
+                kept["ham"] -= line["record"][4]
+    return kept
+
+
 def test_a_kept_store_opens_whole(kept):
-    assert account(kept) == json.loads((kept / "account.json").read_text())
+    assert account(kept) == expected(kept)
     options = "--data", kept / "data", "--config", kept / "bayesd.toml"
     run_bayesd("check", *options)
     assert b"1 unchanged" in run_bayesd("learn", "spam", kept / "mail" / "wanted.eml", "--user", USER, *options).stdout
@@ -60,7 +78,38 @@ def test_a_kept_store_opens_whole(kept):
 
 def test_a_kept_backup_restores_whole(kept):
     run_bayesd("restore", kept / "backup", "--force", "--data", kept / "data", "--config", kept / "bayesd.toml")
-    assert account(kept) == json.loads((kept / "account.json").read_text())
+    assert account(kept) == expected(kept)
+
+
+@pytest.mark.parametrize("kept", [1], indirect=True)
+def test_a_store_is_not_migrated_under_the_daemon_that_runs_on_it(kept):
+    before = (kept / "data" / "ledger.mdb").read_bytes()
+    with claim(kept / "data"):
+        assert b"restart it" in run_bayesd("status", "--data", kept / "data", code=os.EX_TEMPFAIL).stderr
+    assert (kept / "data" / "ledger.mdb").read_bytes() == before
+
+
+def test_a_folded_store_is_no_less_accurate_without_its_fold(new_engine, tmp_path):
+    """A fold and the lessons after it gave exactly the model of all the lessons."""
+    mail, whole = corpus("trec07"), new_engine("whole", scoring__table_bits=20)
+    for label, raw in mail[:5000]:
+        teach(whole, [raw], label)
+    _, *lessons, _ = map(json.loads, run_bayesd("export", "--data", whole.config.data_dir).stdout.splitlines())
+    folded, lessons = lessons[:500], lessons[500:]
+    node, stamp = (base64.b64encode(each).decode() for each in (whole.node, make_stamp(time.time_ns(), whole.node)))
+    fold = ["Fold", stamp, {node: folded[-1]["stamp"]}, 400, 100, "features 5, learner 9, 20 bits", {}]
+    backup = [{"type": "bayesd", "format": 1}, *lessons, {"type": "notice", "record": fold}]
+    (tmp_path / "backup").write_text("\n".join(map(json.dumps, [*backup, {"type": "end", "records": 4501}])))
+    run_bayesd("restore", tmp_path / "backup", "--data", tmp_path / "migrated")
+    migrated = new_engine("migrated", scoring__table_bits=20)
+    assert migrated.lesson_count() == 4500
+    labels, messages = zip(*mail[5000:7000], strict=True)
+    before, after = (
+        Results.of(zip(labels, labels, log_odds(engine, "", messages), strict=True)).roc_error()
+        for engine in (whole, migrated)
+    )
+    print(f"1-ROCA%: {before:.4f} with the fold, {after:.4f} without")
+    assert after <= 1.1 * before + 0.001
 
 
 def keep_a_store(folder):
@@ -74,7 +123,7 @@ def keep_a_store(folder):
     teach_both(engine, 10, seed=2)
     for batch, label in enumerate(("spam", "ham"), 1):
         teach(engine, samples(label, 45), label, route="cli", batch=batch)
-    fold_oldest(engine)
+    engine.maintain()
     for label in ("ham", None, "spam"):
         teach(engine, [mail["wanted"]], label, USER, "imap")
     for user in ("office@example.com", "sales@example.com"):

@@ -1,25 +1,20 @@
 import random
-import stat
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
 
-import lmdb
 import pytest
 
-from bayesd.engine.check import ledger_faults
-from bayesd.engine.fold import fold_oldest
-from bayesd.errors import StoreError
+from bayesd.engine.history import Selection
+from bayesd.engine.samples import read_sample
 from bayesd.store.ledger import Ledger
 from bayesd.store.memory import MARKS_A_USER
 from bayesd.store.records import make_stamp, stamp_ns
-from tests.support.daemon import run_bayesd
-from tests.support.lessons import counts, log_odds, teach, teach_both
+from bayesd.store.snapshot import Snapshot
+from tests.support.lessons import log_odds, teach, teach_both
 from tests.support.mail import message, samples
 
 
 def stamps(engine):
-    with engine.ledger.read() as snapshot:
+    with engine._ledger.read() as snapshot:
         return [lesson.stamp for lesson in snapshot.lessons()]
 
 
@@ -35,7 +30,7 @@ def test_feedback_sets_a_label(new_engine):
         ("ham", "learned", (0, 1)),
     ]
     for label, outcome, expected in steps:
-        assert (teach(engine, [raw], label), counts(engine)) == ([outcome], expected)
+        assert (teach(engine, [raw], label), engine.counts()) == ([outcome], expected)
 
 
 def test_a_message_counts_once_for_each_label_that_it_carries(new_engine):
@@ -48,25 +43,25 @@ def test_a_message_counts_once_for_each_label_that_it_carries(new_engine):
         ("b", "ham", (0, 1)),
     ]:
         teach(engine, [raw], label, user)
-        assert counts(engine) == expected
+        assert engine.counts() == expected
 
 
 def test_undoing_a_correction_brings_back_the_earlier_label(new_engine):
     engine = new_engine()
     teach(engine, [message()], "spam", "a")
     teach(engine, [message()], "ham", "a")
-    engine.ledger.undo(stamps(engine)[1:])
-    assert counts(engine) == (1, 0)
-    assert engine.ledger.memories()("a")[1].tolist() == [True]
+    engine.undo(stamps(engine)[1:])
+    assert engine.counts() == (1, 0)
+    assert engine._ledger.memories()("a")[1].tolist() == [True]
 
 
 def test_a_memory_is_bounded_and_gets_back_what_undone_lessons_pushed_out(new_engine):
     engine = new_engine()
     teach(engine, [message("kept")], "ham", "a")
     teach(engine, [message(f"flood {n}") for n in range(MARKS_A_USER + 5)], "spam", "a", batch=1)
-    assert engine.ledger.memories()("a")[1].tolist() == [True] * MARKS_A_USER
-    engine.ledger.undo(stamps(engine)[1:])
-    assert engine.ledger.memories()("a")[1].tolist() == [False]
+    assert engine._ledger.memories()("a")[1].tolist() == [True] * MARKS_A_USER
+    engine.undo(stamps(engine)[1:])
+    assert engine._ledger.memories()("a")[1].tolist() == [False]
 
 
 def test_erasure_takes_earlier_lessons_and_not_later_ones(new_engine):
@@ -74,11 +69,11 @@ def test_erasure_takes_earlier_lessons_and_not_later_ones(new_engine):
     teach_both(engine, 3, user="a")
     teach(engine, [message()], "ham", "b")
     gone = stamps(engine)[:-1]
-    assert engine.ledger.erase("a") == 6
-    assert (counts(engine), engine.ledger.memories()("a")) == ((0, 1), None)
-    assert not any(map(engine.ledger.packed_extract, gone))
+    assert engine._ledger.erase("a") == 6
+    assert (engine.counts(), engine._ledger.memories()("a")) == ((0, 1), None)
+    assert not any(map(engine.extract_of, gone))
     assert teach(engine, samples("spam", 1), "spam", "a") == ["learned"]
-    assert counts(engine) == (1, 1)
+    assert engine.counts() == (1, 1)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -88,9 +83,9 @@ def test_the_order_in_which_records_arrive_does_not_matter(new_engine, seed):
     for step in range(220):
         user, draw = chance.choice(["", "a", "b"]), chance.random()
         if draw < 0.04:
-            source.ledger.undo(chance.sample(stamps(source), min(3, len(stamps(source)))))
+            source.undo(chance.sample(stamps(source), min(3, len(stamps(source)))))
         elif draw < 0.045:
-            source.ledger.erase("b")
+            source._ledger.erase("b")
         else:
             teach(
                 source,
@@ -100,73 +95,18 @@ def test_the_order_in_which_records_arrive_does_not_matter(new_engine, seed):
                 batch=chance.choice([0, 0, 1]),
             )
         if step % 90 == 0:
-            fold_oldest(source)
-        with source.ledger.read() as snapshot:
-            records |= {record.stamp: record for record in snapshot.records()}
+            source._ledger.expire(keep=40)
+        records |= {record.stamp: record for record in source.records()}
     copy, arrivals = new_engine("copy"), [*records.values()] * 2
     chance.shuffle(arrivals)
     for record in arrivals:
-        with copy.ledger.write() as commit:
+        with copy._ledger.write() as commit:
             commit.enter(record)
     for engine in (source, copy):
-        engine.replayer.settle()
-        with engine.ledger.read() as snapshot:
-            assert list(ledger_faults(snapshot)) == []
-    assert (stamps(copy), counts(copy)) == (stamps(source), counts(source))
+        engine.settle()
+        assert engine.ledger_faults() == []
+    assert (stamps(copy), copy.counts()) == (stamps(source), source.counts())
     assert log_odds(copy, "a", mail) == log_odds(source, "a", mail)
-
-
-def test_only_the_owner_can_read_the_store(new_engine, tmp_path):
-    engine = new_engine()
-    teach_both(engine, 2)
-    engine.replayer.settle()
-    engine.receipts.expire()
-    for path in [tmp_path / "data", *(tmp_path / "data").iterdir()]:
-        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
-
-
-def test_a_missing_store_is_not_made_unasked(tmp_path):
-    with pytest.raises(StoreError, match="there is no store in"):
-        Ledger(tmp_path / "data")
-    assert not (tmp_path / "data").exists()
-
-
-def test_a_store_from_a_newer_release_is_refused(tmp_path):
-    Ledger(tmp_path, create=True).close()
-    with lmdb.open(str(tmp_path / "ledger.mdb"), subdir=False, max_dbs=1) as environment:
-        meta = environment.open_db(b"meta")
-        with environment.begin(meta, write=True) as txn:
-            txn.put(b"format", b"999")
-    with pytest.raises(StoreError, match="format 999, from a newer release"):
-        Ledger(tmp_path, create=True)
-
-
-def test_a_link_to_a_ledger_that_is_away_is_not_replaced(tmp_path):
-    (tmp_path / "ledger.mdb").symlink_to("not-mounted/ledger.mdb")
-    with pytest.raises(StoreError, match="No such file"):
-        Ledger(tmp_path, create=True)
-    assert (tmp_path / "ledger.mdb").is_symlink()
-
-
-def test_commands_that_start_together_make_one_store(tmp_path):
-    with ThreadPoolExecutor(4) as threads:
-        learn = partial(run_bayesd, "learn", "spam", "-", "--data", tmp_path / "data")
-        list(threads.map(lambda raw: learn(stdin=raw), samples("spam", 4)))
-    with closing(Ledger(tmp_path / "data")) as ledger:
-        assert (ledger.head().spam, len(ledger.head().seen)) == (4, 1)
-
-
-@pytest.mark.parametrize(
-    "damage", [lambda data: data[: len(data) // 2], lambda data: b"not a ledger" * 1000, lambda data: b""]
-)
-def test_a_damaged_ledger_is_named_and_left_alone(new_engine, tmp_path, damage):
-    engine, path = new_engine(), tmp_path / "data" / "ledger.mdb"
-    teach_both(engine, 20)
-    engine.close()
-    path.write_bytes(damaged := damage(path.read_bytes()))
-    with pytest.raises(StoreError, match=str(tmp_path)):
-        Ledger(tmp_path / "data", create=True)
-    assert path.read_bytes() == damaged
 
 
 def test_a_record_that_was_removed_is_not_taken_for_one_that_never_came(new_engine):
@@ -174,12 +114,68 @@ def test_a_record_that_was_removed_is_not_taken_for_one_that_never_came(new_engi
     for seed in range(12):
         teach_both(engine, 15, seed, user=chance.choice("abc"))
         had.update(stamps(engine))
-        engine.ledger.undo(chance.sample(stamps(engine), 2))
+        engine.undo(chance.sample(stamps(engine), 2))
         if seed % 5 == 4:
-            engine.ledger.erase("a")
-        fold_oldest(engine)
+            engine._ledger.erase("a")
+        engine._ledger.expire(keep=90)
         teach(engine, [message(f"Last of {seed}")], "ham")
-        with engine.ledger.read() as snapshot:
-            had.update(snapshot.stamps())
+        with engine._ledger.read() as snapshot:
+            had.update(snapshot.stamps({engine.node: b""}))
             assert not any(map(snapshot.has_missed, had))
-            assert snapshot.has_missed(make_stamp(stamp_ns(max(had)) - 1, engine.ledger.node))
+            assert snapshot.has_missed(make_stamp(stamp_ns(max(had)) - 1, engine.node))
+
+
+def test_erasure_takes_the_lessons_that_others_gave_on_a_users_mail(new_engine):
+    engine = new_engine()
+    for subject, owners in (("ours", ["a", "b"]), ("theirs", ["b"]), ("nobody's", [])):
+        engine.learn([(read_sample(message(subject)), "ham")], "", "cli", owners=owners)
+    assert engine.erase("a") == (1, 0)
+    assert [engine.extract_of(stamp).subject for stamp in stamps(engine)] == [b"theirs", b"nobody's"]
+
+
+def test_a_report_reads_no_more_for_the_others_on_its_message(new_engine, monkeypatch):
+    engine, rows = new_engine(), [0]
+
+    def counting(scan):
+        def counted(*arguments, **options):
+            for row in scan(*arguments, **options):
+                rows[-1] += 1
+                yield row
+
+        return counted
+
+    for name in ("scan", "scan_back"):
+        monkeypatch.setattr(Snapshot, name, counting(getattr(Snapshot, name)))
+    for number in range(300):
+        rows.append(0)
+        teach(engine, [message()], "spam", f"user{number}")
+    assert rows[-1] == rows[3] > 0
+    assert engine.counts() == (1, 0)
+
+
+@pytest.mark.parametrize("listing", [lambda engine: engine.history(Selection()), lambda engine: engine.records()])
+def test_a_listing_that_is_left_open_does_not_make_the_ledger_grow(new_engine, listing):
+    engine = new_engine()
+    teach_both(engine, 200, batch=1)
+    path, left_open = engine.config.data_dir / "ledger.mdb", listing(engine)
+    next(left_open)
+    size = path.stat().st_size
+    teach(engine, [message(f"Note {number}") for number in range(200)], "ham")
+    assert (path.stat().st_size - size) / 200 < 3000
+    assert len([*left_open]) >= 399
+
+
+def test_records_that_are_read_while_the_ledger_changes_give_it_as_it_ends(new_engine, tmp_path):
+    engine, other = new_engine(), new_engine("other")
+    teach_both(other, 5, seed=1, user="b")
+    teach_both(engine, 200, user="a")
+    listing = engine.records()
+    records = [next(listing) for _ in range(200)]
+    engine.replica().enter([other.replica().segment(other.node, b"", 1 << 20)])  # older than any read so far
+    engine.undo(stamps(engine)[10::7])
+    teach_both(engine, 150, seed=2)
+    with closing(Ledger(tmp_path / "copy", create=True)) as copy:
+        with copy.write() as commit:
+            for record in [*records, *listing]:
+                commit.enter(record)
+        assert [*copy.latest_lessons()] == [*engine.history(Selection())]

@@ -27,6 +27,7 @@ def log_odds(engine, user=OPERATOR, messages=None):
     return [engine.score(extract(raw), user).log_odds for raw in messages or probes()]
 
 
-def counts(engine):
-    head = engine.ledger.head()
-    return head.spam, head.ham
+def restarted(engine):
+    """With its model loaded again, as by a new process."""
+    vars(engine).pop("_follower", None)
+    return engine

@@ -41,7 +41,7 @@ def train(data, count=150):
     engine = open_engine(data)
     labelled = [(read_sample(raw), label) for label in ("spam", "ham") for raw in samples(label, count)]
     engine.learn(labelled, OPERATOR, "cli", batch=1)
-    engine.replayer.settle()
+    engine.settle()
     engine.close()
 
 

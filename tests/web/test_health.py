@@ -3,17 +3,16 @@ from collections import Counter
 import msgspec
 import pytest
 
-from bayesd.engine.status import status
 from bayesd.web.health import Facts, check_health
 from tests.support.mail import open_engine
 
 WELL = {"mail": 10, "lesson": 600, "unscored": None, "next_hop": None, "store": None}
-CLUSTER = {"connected": True, "lag_seconds": 0.2, "outbox": 0, "members": [], "error": None, "awaited": []}
+CLUSTER = {"connected": True, "lag_seconds": 0.2, "outbox": 0, "members": [], "error": None}
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    state = status(open_engine(tmp_path_factory.mktemp("health")))
+    state = open_engine(tmp_path_factory.mktemp("health")).status()
     return msgspec.structs.replace(state, missing=None, free_bytes=2**40)
 
 
@@ -37,7 +36,6 @@ def trained(tmp_path_factory):
         ({}, {}, {"store": 5}, {"store": "fault"}),
         ({"free_bytes": 2**29}, {}, {}, {"store": "warning"}),
         ({"cluster": CLUSTER | {"connected": False}}, {}, {}, {"cluster": "fault"}),
-        ({"cluster": CLUSTER | {"error": "folding waits", "awaited": ["0a1b2c3d"]}}, {}, {}, {"cluster": "warning"}),
         ({"cluster": CLUSTER | {"lag_seconds": 90}}, {}, {}, {"cluster": "warning"}),
     ],
 )

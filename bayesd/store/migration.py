@@ -1,0 +1,54 @@
+"""Reading stores and backups of format 1.
+
+Format 1 replaced its oldest lessons with a fold: the weights that they had added up to. Weights mean nothing to another
+tokenizer, so a fold becomes an expiry of the same lessons, and the model is learned again from all that are left.
+"""
+
+from pathlib import Path
+
+import lmdb
+import msgspec
+
+from bayesd.model.personal import sketch
+from bayesd.store.commit import Commit
+from bayesd.store.environment import FORMAT, Tables, remove_checkpoints
+from bayesd.store.records import Erasure, Expiry, Lesson, Record, Undo, unpack_extract
+
+
+class Fold(Record, frozen=True):
+    """Its further fields are not read."""
+
+    through: dict[bytes, bytes]
+
+    def as_expiry(self) -> Expiry:
+        return Expiry(self.stamp, [*self.through.values()])
+
+
+def with_new_sketch(lesson: Lesson, packed_extract: bytes) -> Lesson:
+    """A sketch matches only those that the same release made."""
+    if not (lesson.label and lesson.is_personal):
+        return lesson
+    return msgspec.structs.replace(lesson, sketch=sketch(unpack_extract(packed_extract)))
+
+
+def migrate(txn: lmdb.Transaction, tables: Tables, node: bytes, folder: Path) -> None:
+    """Build the head and the indexes again, from the lessons and notices. The extracts stay where they are."""
+    remove_checkpoints(folder)
+    old_head = txn.pop(b"head", db=tables.meta)
+    for table in (tables.labels, tables.marks, tables.memories, tables.changes):
+        txn.drop(table, delete=False)
+    commit = Commit(txn, tables, node)
+    for lesson in commit.lessons():
+        lesson = with_new_sketch(lesson, commit.packed_extract(lesson.stamp) or b"")
+        txn.put(lesson.stamp, msgspec.msgpack.encode(lesson), db=tables.lessons)
+        commit.index(lesson)
+    for stamp, stored in list(commit.scan(tables.notices)):
+        if isinstance(notice := msgspec.msgpack.decode(stored, type=Undo | Erasure | Fold), Fold):
+            txn.delete(stamp, db=tables.notices)
+            commit.enter(notice.as_expiry())
+    if old_head:
+        _position, _disturbed, _spam, _ham, seen, *_ = msgspec.msgpack.decode(old_head)
+        for stamp in seen.values():
+            commit.advance(stamp)
+    commit.finish()
+    txn.put(b"format", b"%d" % FORMAT, db=tables.meta)
