@@ -10,6 +10,7 @@ from bayesd.errors import InputError
 from bayesd.mail.raw import Raw
 from bayesd.mail.reports import Reported, unwrap
 from bayesd.protocols.listener import Acceptor, Listener
+from bayesd.protocols.peers import is_mail_server
 from bayesd.protocols.smtp import replies
 from bayesd.protocols.smtp.commands import DATA, Command
 from bayesd.protocols.smtp.replies import Reply, compose
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 _LABELS: dict[str, Label | None] = {"spam": "spam", "ham": "ham", "forget": None}
 _MOST_DETAILS = 20
 
+_STRANGER = compose(450, ["4.7.1 Reports are taken only from the mail servers that server.accounts lists"])
 _NO_SENDER = compose(550, ["5.7.1 A report needs a sender, in whose name it is learned"])
 _UNKNOWN_ADDRESS = compose(550, ["5.1.1 Reports go to spam@, ham@ or forget@, with no other recipient"])
 _TWO_LABELS = compose(550, ["5.5.3 A report goes to only one of spam@, ham@ and forget@"])
@@ -46,6 +48,9 @@ class FeedbackSession(MailSession):
         self._mailbox = None
 
     async def judge(self, commands: list[Command]) -> list[Reply]:
+        has_sender = any(command.verb == "MAIL" for command in commands)
+        if has_sender and not await is_mail_server(self.transport, self.service.config.server):
+            return [_STRANGER] * len(commands)
         return [self._judge(command) for command in commands]
 
     async def take(self, sender: Command, message: Raw) -> list[Reply]:

@@ -9,7 +9,8 @@ from bayesd.mail.origin import Envelope
 from bayesd.mail.stamp import header_fields, own_names
 from bayesd.protocols.listener import Acceptor, Connection, Listener, Reason
 from bayesd.protocols.milter_codec import Mail, Quit, Refused, Session, refusal
-from bayesd.protocols.milter_outgoing import Outgoing, is_report
+from bayesd.protocols.milter_outgoing import Outgoing, is_leaving, is_report
+from bayesd.protocols.peers import is_mail_server
 from bayesd.service.service import Service
 
 log = logging.getLogger(__name__)
@@ -143,9 +144,9 @@ class _MilterConnection(Connection):
             scan.log(mail.sender, _SPAM, mail.login)
             return refusal(_SPAM)
         scan.log(mail.sender, "accepted", mail.login)
-        if config.milter.learn_outgoing:
+        if config.milter.learn_outgoing and mail.login and await is_mail_server(self.transport, config.server):
             self._outgoing.offer(mail, scan.score)
-        fields = header_fields(scan.score, scan.id, config.headers)
+        fields = [] if is_leaving(mail) else header_fields(scan.score, scan.id, config.headers)
         return self._session.acceptance(mail, fields)
 
     def _fail(self, problem: str) -> None:

@@ -52,6 +52,14 @@ def is_report(mail: Mail, most_recipients: int) -> bool:
     return bool(mail.login) and are_all_known and all(map(_REPORT_ADDRESS.match, mail.recipients))
 
 
+def is_leaving(mail: Mail) -> bool:
+    """Whether one of our users sends it to another domain, whose filters must not find our verdict on it."""
+    if not mail.login:
+        return False
+    addresses = (mail.login if "@" in mail.login else mail.sender, *mail.recipients)
+    return len({each.rpartition("@")[2].lower() for each in addresses}) > 1
+
+
 def _is_passed_on(raw: Raw, recipients: list[str]) -> bool:
     """People also send mail in order to report or pass on what they received, and that is often spam."""
     message = read_message(raw)

@@ -6,6 +6,7 @@ before a stated name may teach, the kernel is asked who the client is.
 
 import asyncio
 import errno
+import logging
 import os
 import pwd
 import socket
@@ -15,11 +16,21 @@ from pathlib import Path
 
 from bayesd.config import Server
 
+log = logging.getLogger(__name__)
+
 _UNKNOWN = "(unknown)"
+
+
+async def is_mail_server(transport: asyncio.BaseTransport, settings: Server) -> bool:
+    if account := await stranger(transport, settings):
+        log.warning("a client may not teach in a user's name: its account %r is not in server.accounts", account)
+    return not account
 
 
 async def stranger(transport: asyncio.BaseTransport, settings: Server) -> str | None:
     """The name of the client's account, unless it is a mail server. Another host is one, by `server.networks`."""
+    if transport.is_closing():
+        return _UNKNOWN
     sock = transport.get_extra_info("socket")
     try:
         if sock.family == socket.AF_UNIX:

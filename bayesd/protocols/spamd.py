@@ -74,7 +74,7 @@ class _SpamdConnection(Connection):
     async def _answer(self, request: Request) -> None:
         try:
             message = await self._inflate(self.spool.take()) if request.is_compressed else self.spool.take()
-            for number, block in enumerate(await answer(request, message, self.service)):
+            for number, block in enumerate(await answer(request, message, self.service, self.transport)):
                 if number:
                     await self.drain()
                 self.write(block)

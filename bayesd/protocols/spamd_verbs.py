@@ -8,6 +8,7 @@ from itertools import chain
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.raw import Raw
 from bayesd.mail.stamp import header_fields, stamped_blocks
+from bayesd.protocols.peers import stranger
 from bayesd.protocols.spamd_codec import PONG, Refusal, Request, Status
 from bayesd.service.service import Service
 from bayesd.verdict import Label
@@ -18,7 +19,7 @@ ANONYMOUS = "nobody"
 _LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}
 
 
-async def answer(request: Request, message: Raw, service: Service) -> Iterable[bytes]:
+async def answer(request: Request, message: Raw, service: Service, client: asyncio.BaseTransport) -> Iterable[bytes]:
     """The reply, in blocks. Raises Refusal."""
     if request.verb == "PING":
         return [PONG]
@@ -26,7 +27,7 @@ async def answer(request: Request, message: Raw, service: Service) -> Iterable[b
         return []
     try:
         if request.verb == "TELL":
-            return [await _tell(request, message, service)]
+            return [await _tell(request, message, service, client)]
         return await _check(request, message, service)
     except InputError as error:
         raise Refusal(Status.EX_DATAERR, _one_line(error)) from None
@@ -63,7 +64,7 @@ async def _size_of(blocks: Iterable[bytes]) -> int:
     return size
 
 
-async def _tell(request: Request, message: Raw, service: Service) -> bytes:
+async def _tell(request: Request, message: Raw, service: Service, client: asyncio.BaseTransport) -> bytes:
     if not service.config.spamd.allow_tell:
         raise Refusal(Status.EX_NOPERM, "TELL is off: set spamd.allow_tell")
     sets, removes = ("local" in request.headers.get(name, "").lower() for name in ("set", "remove"))
@@ -72,7 +73,10 @@ async def _tell(request: Request, message: Raw, service: Service) -> bytes:
     label = _LABELS.get(request.headers.get("message-class", "").lower()) if sets else None
     if sets and not label:
         raise Refusal(Status.EX_PROTOCOL, "Message-class must be spam or ham")
-    taught = await service.teach(label, request.headers.get("user") or ANONYMOUS, "spamd", message)
+    user, name = request.headers.get("user") or ANONYMOUS, service.engine.users.name
+    if (account := await stranger(client, service.config.server)) and name(account) != name(user):
+        raise Refusal(Status.EX_NOPERM, f"{account} is not in server.accounts, and may teach only in its own name")
+    taught = await service.teach(label, user, "spamd", message)
     return request.reply("" if taught.outcome == "unchanged" else f"Did{'Set' if sets else 'Remove'}: local\r\n")
 
 

@@ -97,7 +97,7 @@ def test_mail_and_reports_flow_and_the_site_keeps_doing_what_it_did(around, tmp_
         friend = f"{recipe}@example.org"
         submit(it.ports[587], it.dovecot, SALES, FORGERY, [friend])
         (sent,) = wait_for(lambda: around.smarthost.mailbox(friend))
-        assert verifies(sent)
+        assert (verifies(sent), b"X-Bayesd" in sent) == (True, False)
         submit(it.ports[587], it.dovecot, SALES, forward(forged), ["spam@reports.example.com"])
         wait_for(lambda: f"feedback=spam route=mail user='{SALES}' outcome=learned" in it.daemon.log)
 
@@ -118,7 +118,7 @@ def test_rspamds_sieve_scripts_and_ours_both_run(around, tmp_path):
         it.dovecot.wait_for_spool()
         assert around.learned() == ["learn_ham", "learn_spam"]
         assert re.findall(r"feedback=(\w+) route=imap", it.daemon.log) == ["ham", "spam"]
-        assert "Error" not in it.dovecot.log
+        assert not re.search("Error|Warning", it.dovecot.log)
 
 
 def test_the_doctor_finds_each_break_in_dovecots_route(around, tmp_path):

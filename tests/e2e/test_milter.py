@@ -108,7 +108,7 @@ def test_only_a_logins_own_words_are_learned(daemon, client):
 def test_a_users_report_is_not_rejected_as_spam(data, tmp_path):
     daemon = Daemon(tmp_path, *MILTER, settings="actions.reject_above = 0.5")
     with daemon, MilterClient(daemon.address("milter")) as client:
-        assert verdict(client.send(SPAM, login="sales", recipients=["spam@example.com"])) == "spam"
+        assert verdict(client.send(SPAM, login="sales@example.com", recipients=["spam@example.com"])) == "spam"
         assert client.send(SPAM, recipients=["spam@example.com"])[0][1].startswith(b"550 ")
         assert client.send(SPAM, login="sales", recipients=["spam@example.com", "a@example.org"])[0][1].startswith(
             b"550 "
