@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.mail.extract import Extract
-from bayesd.model.features import Features, Span, locate
+from bayesd.model.features import FACT_PAIRS, Features, Span, describe_facts, locate
 from bayesd.model.model import Model
 
 OPERATORS_LABEL = "the operator's label on this very message"
+_NAMED_FACTS = 3
 
 # Scripts that are written without spaces (Thai, kana, Han) are cut into short phrases.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -45,8 +46,9 @@ def gather(model: Model, extract: Extract, features: Features) -> tuple[list[Evi
         keys, weights = features.keys, model.weigh(features).astype(np.float64)
         unknown = model.score(msgspec.structs.replace(features, fingerprint=0))
         named.append((OPERATORS_LABEL, model.score(features).log_odds - unknown.log_odds))
+        facts = _weigh_facts(extract, features, weights)
     else:
-        keys, (weights, named) = features.words, model.classic.weigh(features)
+        keys, (weights, named), facts = features.words, model.classic.weigh(features), []
     rows = {key: row for row, key in enumerate(keys.tolist())}
     places: dict[str, list[Span]] = defaultdict(list)
     occurrences = np.zeros(len(keys))
@@ -58,7 +60,17 @@ def gather(model: Model, extract: Extract, features: Features) -> tuple[list[Evi
     known = _Known(rows, weights / np.maximum(occurrences, 1), counts, np.isin(keys, features.words))
     evidence = [each for field, spans in places.items() for each in _in_field(field, extract, spans, known)]
     evidence.sort(key=lambda each: -abs(each.weight))
-    return evidence, [*named, ("shape and punctuation", weights.sum() - sum(each.weight for each in evidence))]
+    unplaced = weights.sum() - sum(each.weight for each in evidence) - sum(weight for _, weight in facts)
+    return evidence, [*named, *facts, ("shape and punctuation", unplaced)]
+
+
+def _weigh_facts(extract: Extract, features: Features, weights: NDArray[np.float64]) -> list[tuple[str, float]]:
+    """The strongest facts by name, and the others together. Each of a pair gets half of the pair's weight."""
+    facts, keys = describe_facts(extract)
+    halves = weights[features.keys.searchsorted(keys)] / 2
+    totals = np.bincount(FACT_PAIRS[0], halves) + np.bincount(FACT_PAIRS[1], halves)
+    ranked = sorted(zip(facts, totals.tolist(), strict=True), key=lambda fact: -abs(fact[1]))
+    return [*ranked[:_NAMED_FACTS], ("other facts", sum(weight for _, weight in ranked[_NAMED_FACTS:]))]
 
 
 class _Known(msgspec.Struct):

@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 from bayesd.mail.extract import MAX_LINE, MAX_TEXT, Extract
 from bayesd.mail.fields import MAX_FIELDS
 from bayesd.mail.strings import find, translate
+from bayesd.model.facts import NAMES, facts_of
 from bayesd.model.lookalikes import fold
 
-VERSION = 5
+VERSION = 6
 Keys = NDArray[np.uint32]
 
 
@@ -33,24 +34,32 @@ class View(NamedTuple):
 
 
 VIEWS = (
+    View("facts", 0.7),
     View("opening grams", 0.55),
-    View("headline words", 0.87),
-    View("opening words", 0.52),
-    View("markup words", 0.3),
-    View("header pairs", 1.18),
-    View("header words", 0.97),
-    View("text words", 0.8, is_whole_text=True),
-    View("text shapes", 0.75, is_whole_text=True),
+    View("headline grams", 0.5),
+    View("headline shapes", 0.5),
+    View("headline words", 0.6),
+    View("opening words", 0.45),
+    View("link grams", 0.45),
+    View("markup words", 0.2),
+    View("header pairs", 1.0),
+    View("header words", 0.6),
+    View("text words", 1.0, is_whole_text=True),
+    View("text pairs", 0.65, is_whole_text=True),
+    View("closing words", 0.4, is_whole_text=True),
+    View("text shapes", 0.7, is_whole_text=True),
 )
 _HEADER_WORDS = [view.name for view in VIEWS].index("header words")
 
 _FIELDS = ("sender", "subject", "text", "headers", "markup", "links")
 _MESSAGE_ID = b"message-id:"
 _GRAM, _GRAM_TYPE = 4, np.dtype("<u4")
-_SHAPE_BYTES = 2000
+_SHAPE_BYTES = 1200
+_PAIR_BYTES = 1500
+_CLOSING_BYTES = 300
 _OPENING_BYTES = 200
 _MARKUP_BYTES = 400
-_LINK_BYTES = 200
+_LINK_BYTES = 300
 
 _HASH_BITS = 28
 _HASH = np.array((1 << _HASH_BITS) - 1, np.uint32)
@@ -63,6 +72,9 @@ _LETTERS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"$'-" els
 # A shape keeps case, digits, punctuation and layout. Other scripts keep their bytes, which serves those without spaces.
 _SHAPES = bytes.maketrans((string.digits + string.ascii_letters).encode(), b"0" * 10 + b"a" * 26 + b"A" * 26)
 _BASE = 0x2C9277B5
+
+FACT_PAIRS = np.triu_indices(len(NAMES))
+"""For each feature of the view "facts", its two facts. A fact paired with itself stands alone."""
 
 
 class Features(msgspec.Struct, frozen=True):
@@ -128,13 +140,14 @@ def featurize_all(extracts: Sequence[Extract]) -> Bundle:
 
 
 def locate(extract: Extract) -> list[Span]:
-    """Every occurrence of every feature. One that runs over the end of a field is cut there."""
+    """Every occurrence of every feature but the facts. One that runs over the end of a field is cut there."""
     tokens = _Tokens([extract])
     grams = np.arange(len(tokens.buffer))
     word_starts = tokens.gaps[:-1] + 1
     word_ends = np.flatnonzero(tokens.in_word[:-1] > tokens.in_word[1:]) + 1
-    starts = np.concatenate(tokens.by_view(grams, grams, word_starts, word_starts[:-1]))
-    ends = np.concatenate(tokens.by_view(grams + _GRAM, grams + _GRAM, word_ends, word_ends[1:]))
+    nowhere = np.zeros((1, len(FACT_PAIRS[0])), np.intp)
+    starts = np.concatenate(tokens.by_view(nowhere, grams, grams, word_starts, word_starts[:-1]))
+    ends = np.concatenate(tokens.by_view(nowhere, grams + _GRAM, grams + _GRAM, word_ends, word_ends[1:]))
     (keys, _), spans = tokens.keys(), []
     for name, field, before in zip(_FIELDS, tokens.fields, tokens.offsets, strict=False):
         offset = before + 1
@@ -143,6 +156,13 @@ def locate(extract: Extract) -> list[Span]:
         places = (unfolded.take(edges[here] - offset, mode="clip").tolist() for edges in (starts, ends))
         spans += [Span(key, name, start, end) for key, start, end in zip(keys[here].tolist(), *places, strict=True)]
     return spans
+
+
+def describe_facts(extract: Extract) -> tuple[list[str], Keys]:
+    """Each fact in words, and the key of each of FACT_PAIRS."""
+    tokens = _Tokens([extract])
+    facts = [f"{name}: {value.decode() or 'none'}" for name, value in zip(NAMES, tokens.facts, strict=True)]
+    return facts, tokens.keys()[0][: len(FACT_PAIRS[0])]
 
 
 def _fingerprint(extract: Extract) -> int:
@@ -156,14 +176,16 @@ def _fingerprint(extract: Extract) -> int:
 class _Tokens:
     """Extracts as one buffer, cut into words."""
 
-    __slots__ = ("buffer", "fields", "gaps", "in_word", "letters", "offsets")
+    __slots__ = ("buffer", "facts", "fields", "gaps", "in_word", "letters", "offsets")
 
     def __init__(self, extracts: Sequence[Extract]) -> None:
         self.fields: list[bytes] = []
+        self.facts: list[bytes] = []
         for extract in extracts:
-            self.fields += fold(extract.sender[:MAX_LINE]), fold(extract.subject[:MAX_LINE])
-            self.fields += fold(extract.text[:MAX_TEXT]), extract.headers[:MAX_FIELDS]
-            self.fields += extract.markup[:_MARKUP_BYTES], extract.links[:_LINK_BYTES]
+            shown = fold(extract.sender[:MAX_LINE]), fold(extract.subject[:MAX_LINE]), fold(extract.text[:MAX_TEXT])
+            self.fields += shown
+            self.fields += extract.headers[:MAX_FIELDS], extract.markup[:_MARKUP_BYTES], extract.links[:_LINK_BYTES]
+            self.facts += facts_of(extract, *shown)
         self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=0))
         """For each field, the offset of the byte before it."""
         # A last word, which is in no view, gives every real word a successor.
@@ -182,7 +204,8 @@ class _Tokens:
         sums = np.add.accumulate(terms, dtype=np.uint32).take(self.gaps)
         words = (sums[1:] - sums[:-1]) * inverse_powers.take(self.gaps[:-1])
         shapes = translate(self.buffer, _SHAPES)
-        views = self.by_view(_grams(self.buffer), _grams(shapes), words, words[:-1] * _MIX + words[1:])
+        facts = np.array(list(map(zlib.crc32, self.facts)), np.uint32).reshape(-1, len(NAMES)) @ _fact_pairing()
+        views = self.by_view(facts, _grams(self.buffer), _grams(shapes), words, words[:-1] * _MIX + words[1:])
         keys: Keys = np.concatenate(views)
         sizes = list(map(len, views))
         keys *= _MIX
@@ -192,31 +215,54 @@ class _Tokens:
         return keys, sizes
 
     def by_view(
-        self, grams: NDArray[Any], shapes: NDArray[Any], words: NDArray[Any], pairs: NDArray[Any]
+        self, facts: NDArray[Any], grams: NDArray[Any], shapes: NDArray[Any], words: NDArray[Any], pairs: NDArray[Any]
     ) -> list[NDArray[Any]]:
-        """For each extract, the run that each of VIEWS takes from arrays with an item for each offset, word or pair."""
+        """For each extract, the run that each of VIEWS takes from these arrays.
+
+        The first has a row for each extract. The others have an item for each offset, word or pair of words.
+        """
         marks: list[int] = []
-        texts = []
+        places = []
         for first in range(0, len(self.fields), len(_FIELDS)):
-            _, subject, text, headers, markup, _, following = self.offsets[first : first + len(_FIELDS) + 1]
-            marks += subject, text, min(subject + 1 + _OPENING_BYTES, headers), headers, markup, following
-            texts.append((subject + 1, max(headers + 1 - _GRAM, 0)))
-        counts = self.gaps.searchsorted(marks).reshape(len(texts), -1).tolist()
+            sender, subject, text, headers, markup, links, following = self.offsets[first : first + len(_FIELDS) + 1]
+            opening, closing = min(subject + 1 + _OPENING_BYTES, headers), max(headers - _CLOSING_BYTES, text)
+            marks += (
+                sender,
+                subject,
+                text,
+                opening,
+                min(subject + _PAIR_BYTES, headers),
+                closing,
+                headers,
+                markup,
+                links,
+            )
+            places.append((sender + 1, subject + 1, text, headers, links + 1, following))
+        counts = self.gaps.searchsorted(marks).reshape(len(places), -1).tolist()
         views: list[NDArray[Any]] = []
-        start = 0
-        for (subject, gram_end), firsts in zip(texts, counts, strict=True):
-            in_subject, in_text, after_opening, in_headers, in_markup, end = firsts
+        for its_facts, (sender, subject, text, headers, links, following), firsts in zip(
+            facts, places, counts, strict=True
+        ):
+            in_sender, in_subject, in_text, after_opening, after_pairs, in_closing, in_headers, in_markup, in_links = (
+                firsts
+            )
+            headline, gram_end = slice(sender, max(text + 1 - _GRAM, 0)), max(headers + 1 - _GRAM, 0)
             views += (
+                its_facts,
                 grams[subject : min(gram_end, subject + _OPENING_BYTES)],
-                words[start:in_text],
+                grams[headline],
+                shapes[headline],
+                words[in_sender:in_text],
                 words[in_subject:after_opening],
-                words[in_markup:end],
+                grams[links : following + 1 - _GRAM],
+                words[in_markup:in_links],
                 pairs[in_headers : max(in_markup - 1, 0)],
                 words[in_headers:in_markup],
                 words[in_subject:in_headers],
+                pairs[in_subject : max(after_pairs - 1, 0)],
+                words[in_closing:in_headers],
                 shapes[subject : min(gram_end, subject + _SHAPE_BYTES)],
             )
-            start = end
         return views
 
 
@@ -225,6 +271,15 @@ def _powers(bits: int) -> tuple[Keys, Keys]:
     """Of the base and of its inverse, for a buffer whose length has this many bits."""
     powers, inverse_powers = (np.full(1 << bits, pow(_BASE, sign, 1 << 32), np.uint32) for sign in (1, -1))
     return powers.cumprod(dtype=np.uint32), inverse_powers.cumprod(dtype=np.uint32)
+
+
+@cache
+def _fact_pairing() -> Keys:
+    """A column for each pair of facts. It has factors of its own for those two, and zero for the others."""
+    pairs = np.arange(len(FACT_PAIRS[0]))
+    factors, pairing = _powers(10)[0], np.zeros((len(NAMES), len(pairs)), np.uint32)
+    pairing[FACT_PAIRS[0], pairs], pairing[FACT_PAIRS[1], pairs] = factors[2 * pairs], factors[2 * pairs + 1]
+    return pairing
 
 
 @cache

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from msgspec.structs import astuple
 
 from bayesd.mail.extract import Extract, extract
-from bayesd.model.features import VIEWS, locate
+from bayesd.model.features import VIEWS, describe_facts, locate
 from tests.support.learning import featurize
 from tests.support.mail import samples
 from tests.support.odd_mail import mail_like_bytes
@@ -65,6 +65,6 @@ def test_words_are_located_in_the_text_as_it_was_written():
 def test_keys_are_distinct_grouped_by_view_and_can_all_be_located(raw):
     found = extract(raw)
     each = featurize(found)
-    assert each.keys.tolist() == sorted({span.key for span in locate(found)})
+    assert each.keys.tolist() == sorted({*describe_facts(found)[1].tolist(), *(span.key for span in locate(found))})
     assert (each.bounds[0], each.bounds[-1], len(each.bounds)) == (0, len(each.keys), len(VIEWS) + 1)
     assert all(0 <= span.start <= span.end <= len(getattr(found, span.field)) for span in locate(found))

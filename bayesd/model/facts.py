@@ -1,0 +1,106 @@
+"""Facts about how a message hangs together, such as whether its links lead to its sender's domain.
+
+Words know only the senders and topics that were taught. These facts carry over to a sender never seen before. None is
+good or bad in itself: the model learns what each pair of them means at the site. They use only fields that every stored
+extract has, and no list that changes between releases of a library.
+"""
+
+import re
+
+from bayesd.mail.extract import Extract
+from bayesd.mail.strings import LOWER_CASE, contains, find, translate
+
+NAMES = (
+    "display name shares a word with",
+    "display name is in the text",
+    "sender's domain is named in the text",
+    "sender's suffix",
+    "sender's subdomains",
+    "Reply-To",
+    "Message-ID's domain",
+    "To",
+    "To has a display name",
+    "links lead to",
+    "answer",
+    "List-Unsubscribe",
+    "length of the text",
+)
+
+_HOST = re.compile(rb"[\w.-]*")
+_LINK_HOST = re.compile(rb"\n([\w.-]+)")
+_NAME_WORD = re.compile(rb"[a-z]{3,}")
+_MAX_NAME_WORDS = 4
+_NO_YES = (b"no", b"yes")
+_SHARED = (b"no part of the address", b"the local part", b"the domain", b"both parts of the address")
+_ANSWER = (b"no", b"by In-Reply-To alone", b"by its subject alone", b"yes")
+_SUBDOMAINS = (b"none", b"one", b"more")
+_LENGTHS = [b"under %d bytes" % (2 << bits // 2 * 2) for bits in range(64)]
+
+
+def facts_of(extract: Extract, sender: bytes, subject: bytes, text: bytes) -> tuple[bytes, ...]:
+    """A value for each of NAMES. The last three arguments are the extract's, with look-alike letters folded."""
+    name, local, host = _split(sender.lower())
+    domain = _domain(host)
+    label, _, suffix = domain.partition(b".")
+    address, text = b"%b@%b" % (local, host), translate(text, LOWER_CASE)
+    in_domain = in_local = in_text = False
+    words = _NAME_WORD.findall(name)[:_MAX_NAME_WORDS]
+    for word in words:
+        in_domain, in_local, in_text = in_domain or word in domain, in_local or word in local, in_text or word in text
+    headers = b"\n" + extract.headers
+    to = _field(headers, b"\nto:")
+    return (
+        _SHARED[2 * in_domain + in_local] if words else b"there is no name",
+        _NO_YES[in_text],
+        _NO_YES[label in text or label in subject.lower()],
+        suffix,
+        _SUBDOMAINS[min(host.count(b".") - domain.count(b"."), 2)],
+        _relation(_field(headers, b"\nreply-to:"), address, domain),
+        _relation(_field(headers, b"\nmessage-id:"), address, domain),
+        _relation(to, address, domain),
+        _NO_YES[to.find(b"<") > 0],
+        _destination(extract.links, domain),
+        _ANSWER[2 * (subject[:3].lower() == b"re:") + contains(headers, b"\nin-reply-to:")],
+        _NO_YES[contains(headers, b"\nlist-unsubscribe:")],
+        _LENGTHS[len(text).bit_length()],
+    )
+
+
+def _split(mailbox: bytes) -> tuple[bytes, bytes, bytes]:
+    """The display name, and the two parts of the last address."""
+    before, at, after = mailbox.rpartition(b"@")
+    if not at:
+        return after, b"", b""
+    name, _, local = before.rpartition(b"<")
+    host = _HOST.match(after)
+    return name, local, host[0] if host else b""
+
+
+def _domain(host: bytes) -> bytes:
+    """The last two labels, or three if those look like `co.uk`."""
+    labels = host.rsplit(b".", 3)
+    return b".".join(labels[-3:] if len(labels) > 2 and len(labels[-1]) == 2 and len(labels[-2]) < 4 else labels[-2:])
+
+
+def _field(headers: bytes, opening: bytes) -> bytes:
+    start = find(headers, opening)
+    return headers[start + len(opening) : start + 200].partition(b"\n")[0].strip().lower() if start >= 0 else b""
+
+
+def _relation(field: bytes, address: bytes, domain: bytes) -> bytes:
+    """How the last address in a field stands to the sender's."""
+    if not field:
+        return b"none"
+    _, local, host = _split(field)
+    if b"." not in host:
+        return b"no domain"
+    if b"%b@%b" % (local, host) == address:
+        return b"the sender"
+    return b"the sender's domain" if host == domain or host.endswith(b"." + domain) else b"another domain"
+
+
+def _destination(links: bytes, domain: bytes) -> bytes:
+    if not links:
+        return b"nowhere"
+    hosts = b".%b\n" % b"\n.".join(_LINK_HOST.findall(b"\n" + links.lower()))
+    return b"the sender's domain" if b".%b\n" % domain in hosts else b"other domains only"
