@@ -56,10 +56,11 @@ class Search:
 
         def look(span: dict[str, object]) -> list[Receipt]:
             # As one value: row by row, Python would be slow, and would hold its lock against mail.
-            joined = self._value(f"SELECT CAST(group_concat(sketch, '') AS BLOB) FROM receipts WHERE {delivered}", span)
-            if not isinstance(joined, bytes):
+            # In hex, since SQLite 3.34 cuts joined text at a zero byte.
+            joined = self._value(f"SELECT group_concat(hex(sketch), '') FROM receipts WHERE {delivered}", span)
+            if not isinstance(joined, str):
                 return []
-            sketches = np.frombuffer(joined, np.uint8).reshape(-1, SKETCH_SIZE)
+            sketches = np.frombuffer(bytes.fromhex(joined), np.uint8).reshape(-1, SKETCH_SIZE)
             copies = [row.tobytes().hex().upper() for row in sketches[near_copies(sketch, sketches)]]
             where = f"{delivered} AND hex(sketch) IN (SELECT value FROM json_each(:copies))"
             return self._select(where, span | {"copies": json.dumps(copies)}) if copies else []

@@ -10,6 +10,7 @@ NEWER_SQL = re.compile(
     r"ON CONFLICT\s+DO|\bRETURNING\b|\bMATERIALIZED\b|DROP COLUMN|\)\s*STRICT\b|->>|\b(RIGHT|FULL)( OUTER)? JOIN"
     r"|DISTINCT FROM|\b(unixepoch|format|concat|concat_ws|string_agg|octet_length|unhex|timediff|if|jsonb\w*)\("
     r"|\b(ceil|floor|exp|ln|log|log2|log10|mod|pow|power|sqrt|sign|trunc)\("
+    r"|CAST\(group_concat"  # of blobs, which it cuts at a zero byte
 )
 
 
