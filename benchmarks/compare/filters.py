@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -21,6 +23,11 @@ LOOPBACK = "127.0.0.1"
 LABELS: tuple[Label, Label] = ("spam", "ham")
 REPORTER = "sales@example.com"
 _HERE = Path(__file__).parent
+_ENTER = """
+mount --rbind /dev "$0/dev"; mount -t proc proc "$0/proc"; mount -t tmpfs tmpfs "$0/tmp"
+mkdir -p "$0$1"; mount --bind "$1" "$0$1"
+shift; exec chroot "$0" "$@"
+"""
 _HELLO = b"Subject: Hello\r\n\r\nAre you there?\r\n"
 
 
@@ -28,7 +35,7 @@ _HELLO = b"Subject: Hello\r\n\r\nAre you there?\r\n"
 class Running:
     processes: Processes
     scans: dict[str, Script]
-    """By the name of the row."""
+    """By protocol."""
     lessons: dict[Label, Script]
 
     def lesson_steps(self, mail: Labelled) -> list[list[Step]]:
@@ -55,24 +62,22 @@ class Bayesd:
         return self.command("filter", stdin=message)
 
     @asynccontextmanager
-    async def serve(self, workers: int, protocol: str = "smtp") -> AsyncIterator[Running]:
+    async def serve(self) -> AsyncIterator[Running]:
         async with AsyncExitStack() as stack:
-            relay = await stack.enter_async_context(sink(protocol))
-            flags = ("--workers", workers, "--protocol", protocol, "--relay", relay)
-            daemon = Daemon(self._folder, *flags, "--milter", f"{LOOPBACK}:0", "--spamd", f"{LOOPBACK}:0")
+            relay = await stack.enter_async_context(sink())
+            daemon = Daemon(self._folder, "--relay", relay, "--milter", f"{LOOPBACK}:0", "--spamd", f"{LOOPBACK}:0")
             await asyncio.to_thread(daemon.start)
             stack.push_async_callback(asyncio.to_thread, daemon.stop)
             proxy, web, token = daemon.address("proxy"), daemon.address("http"), f"Authorization: Bearer {daemon.token}"
             scans = {
-                "smtp": scripts.smtp(proxy),
-                "smtp-once": scripts.smtp(proxy, kept_open=False),
+                "smtp": scripts.smtp(proxy, kept_open=False),
                 "milter": scripts.milter_session(daemon.address("milter")),
                 "spamd": scripts.spamd(daemon.address("spamd")),
                 "http": scripts.http(web, f"/api/score?user={USER}", token),
             }
             yield Running(
                 Processes(daemon.process.pid),
-                scans if protocol == "smtp" else {"lmtp": scripts.smtp(proxy, hello="LHLO")},
+                scans,
                 {label: scripts.http(web, f"/api/learn?label={label}&user={REPORTER}", token) for label in LABELS},
             )
             if unscored := daemon.metric("bayesd_messages_total", verdict="unscored"):
@@ -93,83 +98,54 @@ class Bogofilter:
     def filter(self, message: bytes) -> Command:
         return [*self._start, "-p", "-e"], message
 
-    def lesson(self, label: Label, message: bytes) -> Command:
-        return [*self._start, "-s" if label == "spam" else "-n"], message
-
 
 class Rspamd:
     """Its Bayes classifier alone. What it has learned lasts as long as `redis` does."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = _open_folder(folder)
-        self._redis_port = free_port()
+    def __init__(self, folder: Path, root: Path | None) -> None:
+        """`root` holds another system, whose rspamd and Redis are used. It sees our folder under the same name."""
+        self._folder, self._redis_port = folder, free_port()
+        folder.mkdir()
+        folder.chmod(0o777 if os.getuid() == 0 else 0o700)  # started by root, it works as another user
+        self._start = ["unshare", "--mount", "sh", "-ec", _ENTER, root, folder] if root else []
+
+    def version(self) -> str:
+        return subprocess.check_output([*self._start, "rspamd", "--version"], text=True).split()[3]
 
     @contextmanager
     def redis(self) -> Iterator[None]:
         flags = ["--bind", LOOPBACK, "--port", self._redis_port, "--save", "", "--dir", self._folder]
-        with _started(["redis-server", *flags], self._folder / "redis.log") as self._redis:
+        with _started([*self._start, "redis-server", *flags], self._folder / "redis.log") as self._redis:
             yield
 
     @asynccontextmanager
-    async def serve(self, workers: int) -> AsyncIterator[Running]:
+    async def serve(self) -> AsyncIterator[Running]:
         ports = {name: free_port() for name in ("scan", "learn", "milter", "dns")}
-        values = {**ports, "redis": self._redis_port, "workers": workers, "folder": self._folder}
-        config = _fill("rspamd.conf", self._folder, values)
+        values = {**ports, "redis": self._redis_port, "folder": self._folder}
+        config, log = self._folder / "rspamd.conf", self._folder / "rspamd.log"
+        config.write_text(Template((_HERE / "rspamd.conf").read_text()).substitute(values))
+        shutil.copy("/usr/share/rspamd/effective_tld_names.dat", self._folder)  # a bare Debian 13 lacks it
         account = ["-u", "_rspamd", "-g", "_rspamd"] if os.getuid() == 0 else []
         folders = [f"--var={name}={self._folder}" for name in ("DBDIR", "RUNDIR")]
-        with _started(["rspamd", "-f", "-c", config, *account, *folders], self._folder / "rspamd.log") as process:
+        with _started([*self._start, "rspamd", "-f", "-c", config, *account, *folders], log) as process:
             scan, learn = (LOOPBACK, ports["scan"]), (LOOPBACK, ports["learn"])
             scans = {"http": scripts.http(scan, "/checkv2", f"Rcpt: {USER}"), "spamd": scripts.spamd(scan)}
             # It answers with an error for a message that it has learned already, or that has too few words.
             lessons = {label: scripts.http(learn, f"/learn{label}", proof=b"HTTP/1.1 ") for label in LABELS}
-            await _answers(scans["http"], process, self._folder / "rspamd.log")
+            await _answers(scans["http"], process, log)
             scans["milter"] = scripts.milter_session((LOOPBACK, ports["milter"]))
+            scans["smtp"] = scans["http"]  # which stands in for the protocol that it lacks
             yield Running(Processes(process.pid, self._redis.pid), scans, lessons)
 
 
-class SpamAssassin:
-    """Its Bayes plugin alone, with no network tests."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = _open_folder(folder)
-        self._rules = _open_folder(folder / "rules")
-        _fill("spamassassin.cf", self._rules, {"folder": folder})
-        (self._rules / "plugins.pre").write_text(
-            "".join(f"loadplugin Mail::SpamAssassin::Plugin::{name}\n" for name in ("Check", "Bayes"))
-        )
-        self._flags = ["--local", f"--configpath={self._rules}", f"--siteconfigpath={_open_folder(folder / 'site')}"]
-
-    def learn(self, label: Label, folder: Path) -> Command:
-        return ["sa-learn", *self._flags, f"--prefspath={self._folder / 'prefs'}", f"--{label}", folder], b""
-
-    @asynccontextmanager
-    async def serve(self, workers: int) -> AsyncIterator[Running]:
-        address, log = (LOOPBACK, free_port()), self._folder / "spamd.log"
-        flags = ["--listen={}:{}".format(*address), "--nouser-config", "--allow-tell", "--syslog=stderr"]
-        flags += ["--round-robin", f"--max-children={workers}", *(["--username=nobody"] if os.getuid() == 0 else [])]
-        with _started(["/usr/sbin/spamd", *self._flags, *flags], log) as process:
-            scan = scripts.spamd(address)
-            await _answers(scan, process, log)
-            lessons = {
-                label: scripts.spamd(address, "TELL", f"Message-class: {label}", "Set: local") for label in LABELS
-            }
-            yield Running(Processes(process.pid), {"spamd": scan}, lessons)
+def build_debian_13(root: Path) -> None:
+    if not (root / "usr/bin/rspamd").exists():
+        command = ["debootstrap", "--variant=minbase", "--include=rspamd,redis-server", "trixie", root]
+        subprocess.run(command, stdout=sys.stderr, check=True)
 
 
 def _listing(folder: Path) -> bytes:
     return b"".join(bytes(file) + b"\n" for file in sorted(folder.iterdir()))
-
-
-def _open_folder(folder: Path) -> Path:
-    """Started by root, the peers work as other users."""
-    folder.mkdir()
-    folder.chmod(0o777 if os.getuid() == 0 else 0o700)
-    return folder
-
-
-def _fill(template: str, folder: Path, values: dict[str, object]) -> Path:
-    (folder / template).write_text(Template((_HERE / template).read_text()).substitute(values))
-    return folder / template
 
 
 @contextmanager

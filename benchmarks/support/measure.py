@@ -5,7 +5,7 @@ import resource
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import clock_gettime, perf_counter
 
 import psutil
@@ -21,20 +21,12 @@ _QUIET_SECONDS = 0.25
 
 @dataclass
 class Cost:
-    messages: int
-    cpu_seconds: float
-    seconds: float
-    latencies: list[float] = field(default_factory=list)
-    memory: int | None = None
+    messages: int = 0
+    cpu_seconds: float = 0
+    seconds: float = 0
 
     def __add__(self, later: "Cost") -> "Cost":
-        return Cost(
-            self.messages + later.messages,
-            self.cpu_seconds + later.cpu_seconds,
-            self.seconds + later.seconds,
-            self.latencies + later.latencies,
-            later.memory,
-        )
+        return Cost(self.messages + later.messages, self.cpu_seconds + later.cpu_seconds, self.seconds + later.seconds)
 
     @property
     def cpu(self) -> float:
@@ -93,19 +85,17 @@ async def of_daemon(processes: Processes, script: Script, messages: list[list[St
     cpu_before, started = processes.cpu_seconds(), perf_counter()
     latencies = await flat_out(script, messages, connections)
     seconds = perf_counter() - started
-    return Cost(len(latencies), await processes.come_to_rest() - cpu_before, seconds, latencies, processes.memory())
+    return Cost(len(latencies), await processes.come_to_rest() - cpu_before, seconds)
 
 
 def of_commands(commands: list[Command], messages: int) -> Cost:
-    """Run them in turn. They have latencies if there is one for each message."""
-    before, latencies = resource.getrusage(resource.RUSAGE_CHILDREN), []
+    """Run them in turn."""
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), perf_counter()
     for command in commands:
-        started = perf_counter()
         run(command)
-        latencies.append(perf_counter() - started)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return Cost(messages, cpu_seconds, sum(latencies), latencies if len(commands) == messages else [])
+    return Cost(messages, cpu_seconds, perf_counter() - started)
 
 
 def run(command: Command) -> bytes:

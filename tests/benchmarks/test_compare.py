@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.support.mail import GENERATED, Corpus
+from bayesd.mail.extract import extract
+from benchmarks.support.mail import with_attachment
 from tests.support.mail import samples
 from tests.support.programs import program
 
@@ -24,38 +25,18 @@ def corpus(tmp_path_factory):
     return folder
 
 
-def test_every_row_is_measured_beside_every_peer(corpus):
-    for peer in ("rspamd", "redis-server", "bogofilter", "spamd"):
+def test_every_row_is_measured_beside_its_peer(corpus):
+    for peer in ("rspamd", "redis-server", "bogofilter"):
         program(peer)
-    command = [
-        sys.executable,
-        "-m",
-        "benchmarks.compare",
-        corpus,
-        "--quick",
-        "--count",
-        "20",
-        "--mail",
-        "corpus",
-        "50KB",
-    ]
+    command = [sys.executable, "-m", "benchmarks.compare", corpus, "--count", "20"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    for start in (
-        "SMTP, kept open: CPU | rspamd",
-        "LMTP: CPU | rspamd",
-        "Bulk score: time | Bogofilter",
-        "Memory, one worker | rspamd",
-        "Milter | 1 | rspamd",
-        "spamd | 1 | SpamAssassin",
-        "50KB | HTTP | bayesd",
-        "One-shot filter | Bogofilter",
-        "An undo",
-    ):
-        assert f"\n| {start} | " in done.stdout
+    rows = [line.split(" | ") for line in done.stdout.splitlines() if line.startswith("|")][2:]
+    assert [float(row[4].strip("*")) > 0 for row in rows] == [True] * 10
 
 
-@pytest.mark.parametrize("kind", GENERATED)
-def test_generated_mail_has_its_stated_size(corpus, kind):
-    [message] = Corpus.read(corpus, 4).messages(kind)
-    assert len(message) == pytest.approx(GENERATED[kind][0], rel=0.1)
+def test_an_attachment_adds_its_size_and_leaves_the_text():
+    for message in samples("spam", 10):
+        large = with_attachment(message, 100_000)
+        assert len(large) - len(message) == pytest.approx(100_000, rel=0.01)
+        assert extract(large).text == extract(message).text
