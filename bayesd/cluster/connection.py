@@ -1,7 +1,9 @@
 """Reaching Redis, and the keys that we use there."""
 
+import ssl
+import sys
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -26,19 +28,21 @@ def inbox(node: bytes) -> str:
 def connect(url: str) -> redis.Redis:
     """A client that connects on first use, and leaves it to us to try again."""
     options: dict[str, Any] = {"socket_timeout": _TIMEOUT_SECONDS, "retry": Retry(NoBackoff(), 1), "protocol": 2}
+    if url.startswith("rediss"):
+        options["ssl_check_hostname"] = True  # not the default before redis-py 6
+        if sys.version_info >= (3, 13):  # as in protocols/tls.py
+            options["ssl_exclude_verify_flags"] = [ssl.VERIFY_X509_STRICT]
     try:
-        if "+sentinel://" not in url:
-            client = redis.Redis.from_url(url, **options)
-            client.connection_pool.make_connection()  # tries the URL's options, without connecting
-            return client
-        return _through_sentinel(url, options)
+        client = _through_sentinel(url, options) if "+sentinel://" in url else redis.Redis.from_url(url, **options)
+        client.connection_pool.make_connection()  # tries the URL's options, without connecting
+        return client
     except (ValueError, TypeError, redis.RedisError) as error:
         # The error's own text may quote the URL, with the password in it.
         raise ConfigError(f"cluster.url is not a Redis URL that can be used ({type(error).__name__})") from None
 
 
 def _through_sentinel(url: str, options: dict[str, Any]) -> redis.Redis:
-    """redis[s]+sentinel://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...]/SERVICE[/DB][?sentinel_password=...]"""
+    """redis[s]+sentinel://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...]/SERVICE[/DB][?OPTION=VALUE&...]"""
     scheme, _, rest = url.partition("://")
     place, _, rest = rest.partition("/")
     login, _, hosts = place.rpartition("@")
@@ -47,8 +51,11 @@ def _through_sentinel(url: str, options: dict[str, Any]) -> redis.Redis:
     username, _, password = map(unquote, login.partition(":"))
     if not service:
         raise ValueError("no service name")
-    shared: dict[str, Any] = options | dict(parse_qsl(query)) | {"ssl": scheme.startswith("rediss")}
-    for_sentinels = {"password": shared.pop("sentinel_password", None), **shared, "socket_timeout": 1}
+    typed = redis.ConnectionPool.from_url(f"redis://?{query}").connection_kwargs  # numbers become numbers
+    shared: dict[str, Any] = options | {name: typed[name] for name in parse_qs(query)}
+    shared["ssl"] = scheme.startswith("rediss")
+    sentinel_login = {name: shared.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+    for_sentinels = {**shared, **sentinel_login, "socket_timeout": 1}
     sentinels = [
         (part.hostname or "", part.port or 26379) for part in (urlsplit(f"//{host}") for host in hosts.split(","))
     ]

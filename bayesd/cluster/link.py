@@ -59,6 +59,7 @@ class Link:
                 while True:
                     self._turn()
             except redis.RedisError as error:
+                self._client.connection_pool.disconnect()  # after a failover, the same address leads to the new master
                 self._report(connected=False, error=f"Redis cannot be used: {error}")
             except BayesdError as error:
                 self._report(connected=False, error=str(error))

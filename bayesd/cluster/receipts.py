@@ -25,6 +25,8 @@ class RemoteReceipts:
             return await asyncio.wait_for(asyncio.to_thread(self._fetch, receipt_id), 2 * _PATIENCE_SECONDS)
         except (redis.RedisError, TimeoutError) as error:
             raise TemporaryError("another node scanned that message, and Redis cannot be reached") from error
+        finally:  # a connection that was kept could outlast a failover, and stay on the replica
+            self._client.connection_pool.disconnect(inuse_connections=False)
 
     def _fetch(self, receipt_id: str) -> FoundReceipt:
         made, node = parse_id(receipt_id) or (0, b"")

@@ -20,7 +20,7 @@ from bayesd.address import format_address
 from bayesd.config import Config
 from bayesd.daemon.child import HANDLED_SIGNALS, RENEW, STOP_SIGNALS, Child, Job
 from bayesd.daemon.runtime import allow_many_connections, notify_systemd, runtime_folder
-from bayesd.daemon.sockets import Sockets, addresses, bind, bind_listeners, close_all
+from bayesd.daemon.sockets import Sockets, addresses, bind, bind_listeners, close_all, set_modes
 from bayesd.engine.engine import Engine
 from bayesd.errors import BayesdError, ConfigError, StoreError
 from bayesd.log import start_log
@@ -99,6 +99,8 @@ class Supervisor:
     def _sleep(self, seconds: float, *starting: Child) -> None:
         """Until a signal comes, a child dies, or one that is starting has news."""
         self._retiring = [child for child in self._retiring if child.process.is_alive()]
+        for child in [*self._children, *self._retiring, *starting]:
+            child.kill_if_frozen()
         alive = [child.process.sentinel for child in self._children + self._retiring if child.process.is_alive()]
         if self._alarm in wait([self._alarm, *alive, *(child.news for child in starting)], seconds):
             self._alarm.recv(4096)
@@ -135,7 +137,7 @@ class Supervisor:
             for child in children:
                 while not child.news.poll():
                     notify_systemd("EXTEND_TIMEOUT_USEC=30000000")  # relearning a long ledger takes minutes
-                    self._sleep(10, child)
+                    self._sleep(_RESTART_SECONDS, child)
                     if self._stopping:
                         raise InterruptedError
                 if fault := child.fault():
@@ -182,8 +184,11 @@ class Supervisor:
             if config.data_dir != self._config.data_dir:
                 raise ConfigError("data: the store can only change with a restart")
             sockets = bind_listeners(config, self._sockets)
+            set_modes(sockets, config.server.socket_mode)
             children = self._start_children(config, sockets)
         except (BayesdError, OSError) as error:
+            with suppress(ConfigError):
+                set_modes(self._sockets, self._config.server.socket_mode)
             close_all(sockets, but=self._sockets)
             log.error("not reloaded, and running as before: %s", error)
             notify_systemd("READY=1")

@@ -155,3 +155,21 @@ def test_a_setting_that_only_a_worker_can_try_is_named_in_one_line(tmp_path):
     )
     assert done.stderr.count(b"\n") == 1
     assert b"users.alias_file" in done.stderr
+
+
+def test_a_reload_applies_the_mode_of_a_socket_that_it_keeps(tmp_path):
+    with Daemon(tmp_path, "--milter", f"unix:{tmp_path}/milter") as daemon:
+        daemon.config.write_text("[server]\nsocket_mode = 0o600")
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "reloaded" in daemon.log)
+        assert stat.S_IMODE((tmp_path / "milter").stat().st_mode) == 0o600
+
+
+def test_frozen_children_are_replaced_and_others_are_not(tmp_path):
+    with Daemon(tmp_path, "--workers", 2) as daemon:
+        (frozen, sound), (keeper,) = daemon.children("worker"), daemon.children("keeper")
+        frozen.suspend()
+        keeper.suspend()
+        wait_for(lambda: len({*daemon.children()} - {frozen, keeper}) == 3, 60)
+        assert [is_alive(child) for child in (frozen, keeper, sound)] == [False, False, True]
+        assert f"error: worker {frozen.pid} has been frozen" in daemon.log
