@@ -14,7 +14,7 @@ from bayesd.config import Config, load_config
 COMMANDS = {
     "serve": "run the daemon",
     "demo": "watch the daemon learn, on sample mail and a scratch store",
-    "learn": "teach messages as spam or ham, or a whole mailbox by its folders",
+    "learn": "teach messages as spam or ham, or whole mailboxes by their folders",
     "forget": "withdraw the label of messages",
     "score": "print a verdict for each message",
     "filter": "add our headers to one message, from standard input to standard output",
@@ -23,6 +23,7 @@ COMMANDS = {
     "history": "list lessons",
     "undo": "withdraw lessons by user, route or time",
     "erase": "remove a user's lessons and receipts",
+    "recall": "move a delivered message and its near-copies to Junk",
     "evaluate": "replay labelled mail and measure the accuracy",
     "doctor": "check the whole set-up, and name the fix for each fault",
     "check": "verify that the counts agree with the ledger",
