@@ -1,4 +1,4 @@
-"""Remove all that the store holds of a user: their lessons with the extracts, their memory and their receipts."""
+"""Remove what the store holds of a user: their lessons, the operator's lessons on their mail, and receipts."""
 
 import argparse
 import os
@@ -19,8 +19,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
     engine = open_engine(config)
     user = engine.users.name(args.user)
     yield_to_mail(config.data_dir)
-    given = sum(1 for _ in engine.history(Selection(user)))
-    print(f"{user} has given {counted(given, 'lesson')}.")
+    given = {lesson.stamp for lesson in engine.history(Selection(user))}
+    held = {lesson.stamp for lesson in engine.history(Selection(person=user))} | engine.taught_from_mail_of(user)
+    imported = f", and {len(held - given):,} of the operator's lessons hold their mail" if held - given else ""
+    print(f"{user} has given {counted(len(given), 'lesson')}{imported}.")
     if confirm("Erase them, and that user's receipts?", args.yes):
         with engine.rewriting():
             lessons, receipts = engine.erase(user)

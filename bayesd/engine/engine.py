@@ -8,6 +8,7 @@ from itertools import islice
 from bayesd.config import Config
 from bayesd.engine.check import checkpoint_fault, ledger_faults
 from bayesd.engine.derived import bundle_of, sketch_of
+from bayesd.engine.erasure import holding_mail_of, lacks_owner
 from bayesd.engine.history import Selection, select
 from bayesd.engine.replica import Replica
 from bayesd.engine.samples import scanned_sample
@@ -115,13 +116,21 @@ class Engine:
         """Remove a user's lessons, those that hold their mail, and their receipts. Counts lessons and receipts."""
         stored = {name for lesson in self.history(Selection(person=user)) for name in lesson.people}
         names = {user, *(name for name in (*stored, *self.receipts.users()) if self.users.is_of(user, name))}
-        return sum(map(self._ledger.erase, names)), sum(map(self.receipts.erase, names))
+        undone = self.undo(self.taught_from_mail_of(user))
+        return undone + sum(map(self._ledger.erase, names)), sum(map(self.receipts.erase, names))
 
     # Reading the ledger
 
     def history(self, selection: Selection, limit: int | None = None, before: bytes | None = None) -> Iterator[Lesson]:
         """The selected lessons, newest first, from just before a stamp if one is given."""
         return islice(select(self._ledger, self.users, selection, before), limit)
+
+    def taught_from_mail_of(self, user: str) -> set[bytes]:
+        """The stamps of the operator's lessons that hold a user's mail, though they do not name that owner."""
+        lessons = (
+            (each, self.extract_of(each.stamp)) for each in self.history(Selection(OPERATOR)) if lacks_owner(each)
+        )
+        return holding_mail_of(user, self.users, ((lesson, extract) for lesson, extract in lessons if extract))
 
     def labels(self, identity: bytes) -> list[Lesson]:
         """The lessons in force on a message."""
