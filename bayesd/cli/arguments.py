@@ -8,11 +8,11 @@ from bayesd.config import Config
 from bayesd.mail.mailboxes import Item, items
 
 
-def add_paths(parser: argparse.ArgumentParser) -> None:
+def add_paths(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
     parser.add_argument(
         "paths",
         metavar="PATH",
-        nargs="+",
+        nargs="+" if required else "*",
         help="a message, an mbox, a Maildir, a folder of messages, or - for standard input",
     )
 

@@ -3,7 +3,7 @@
 import argparse
 
 from bayesd.cli.arguments import add_paths, path_items
-from bayesd.cli.teaching import teach
+from bayesd.cli.teaching import Word, teach
 from bayesd.config import Config
 
 
@@ -13,4 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    return teach(config, ((item, None) for item in path_items(args, config)), args.user, create=False)
+    return teach(config, ((item, Word(None)) for item in path_items(args, config)), args.user, create=False)

@@ -2,70 +2,104 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from bayesd.chunks import chunked
 from bayesd.cli.output import counted, progress
 from bayesd.cli.reading import Readings
 from bayesd.config import Config
-from bayesd.mail.mailboxes import Folder, Item
+from bayesd.mail.mailboxes import Item
 from bayesd.mail.reading import read_mail
 from bayesd.mail.stamp import find_id
 from bayesd.store.presence import yield_to_mail
 from bayesd.store.records import Sample, pack_extract
 from bayesd.verdict import Label
 
+if TYPE_CHECKING:
+    from bayesd.engine.engine import Engine
+
+T = TypeVar("T")
+L = TypeVar("L", bound=Label | None)
+
 _A_COMMIT = 500
 
+Reading = tuple[bytes, bytes, str | None]
+"""A message's identity, its packed extract, and the id in our header."""
 
-def teach(config: Config, labelled: Iterable[tuple[Item, Label | None]], address: str | None, *, create: bool) -> int:
+
+class Word(NamedTuple):
+    """What to teach of a message."""
+
+    label: Label | None
+    owner: str = ""
+    """Whose mailbox it comes from, if that is known: an address, a login or a path."""
+
+
+def teach(config: Config, words: Iterable[tuple[Item, Word]], address: str | None, *, create: bool) -> int:
     """Teach, print what came of it, and give the exit code."""
-    labelled = iter(labelled)
-    first = list(islice(labelled, 2))
+    words = iter(words)
+    first = list(islice(words, 2))
     batch = time.time_ns() if len(first) > 1 else 0
     if batch:
         yield_to_mail(config.data_dir)
-    readings = Readings(lambda message: _read(message, config), chain(first, labelled))
+    readings = read_lessons(config, chain(first, words))
 
-    from bayesd.cli.store import open_engine, stand_in_for_keeper
-    from bayesd.engine.samples import sample_for
+    from bayesd.cli.store import stand_in_for_keeper
+
+    engine = open_for_teaching(config, create=create)
+    user, tally, spam = engine.users.name(address), Counter[str](), set[bytes]()
+    with engine.rewriting() if batch else nullcontext():
+        for owner, of_owner in groupby(progress(readings, None, "reading"), key=lambda each: each[1].owner):
+            owners = [engine.users.recipient(owner)] if owner else []
+            for part in chunked(of_owner, _A_COMMIT):
+                lessons = to_lessons(engine, user, [(reading, word.label) for reading, word in part], spam)
+                tally.update(engine.learn(lessons, user, "cli", batch, owners))
+    if not batch:
+        stand_in_for_keeper(engine)
+    print_outcomes(engine, tally, readings.skipped)
+    return readings.exit_code
+
+
+def read_lessons(config: Config, tagged: Iterable[tuple[Item, T]]) -> Readings[Reading, T]:
+    def read(message: bytes) -> Reading:
+        extract, identity = read_mail(message, config.senders.authserv_ids, unwrap=True)
+        return identity, pack_extract(extract), find_id(message)
+
+    return Readings(read, tagged)
+
+
+def open_for_teaching(config: Config, *, create: bool) -> "Engine":
+    """The engine is imported only now, so that other cores read mail meanwhile."""
+    from bayesd.cli.store import open_engine
 
     engine = open_engine(config, create=create)
     if engine.is_new:
         print(f"Created a store in {config.data_dir}.")
-    user, tally = engine.users.name(address), Counter[str]()
-    lessons = (
+    return engine
+
+
+def to_lessons(
+    engine: "Engine", user: str, labelled: Sequence[tuple[Reading, L]], spam: set[bytes]
+) -> list[tuple[Sample, L | Label]]:
+    """A message that lies in Junk and in another folder too is spam, or its label would change twice in every run.
+
+    `spam` holds the identities of the spam that came before, and gains these.
+    """
+    from bayesd.engine.samples import sample_for
+
+    lessons = [
         (engine.as_scanned(user, receipt_id, sample_for(user, identity, packed)), label)
-        for (identity, packed, receipt_id), label in progress(readings, None, "reading")
-    )
-    with engine.rewriting() if batch else nullcontext():
-        for part in chunked(_spam_stays(lessons), _A_COMMIT):
-            tally.update(engine.learn(part, user, "cli", batch))
-    if not batch:
-        stand_in_for_keeper(engine)
-    tally += Counter(skipped=readings.skipped)
+        for (identity, packed, receipt_id), label in labelled
+    ]
+    spam.update(sample.identity for sample, label in lessons if label == "spam")
+    return [(sample, "spam" if sample.identity in spam else label) for sample, label in lessons]
+
+
+def print_outcomes(engine: "Engine", tally: Counter[str], skipped: int) -> None:
+    tally = tally + Counter(skipped=skipped)
     (spam, ham), outcomes = engine.counts(), ", ".join(f"{count:,} {outcome}" for outcome, count in tally.most_common())
     print(f"{counted(tally.total(), 'message')}{': ' if outcomes else ''}{outcomes}.")
-    print(f"The store in {config.data_dir} has {spam:,} spam and {ham:,} ham.")
-    return readings.exit_code
-
-
-def spam_first(folders: Iterable[Folder]) -> Iterator[tuple[Item, Label]]:
-    """The messages in the order that `_spam_stays` needs, whichever accounts the folders belong to."""
-    return ((item, label) for label, items in sorted(folders, key=lambda each: each[0] != "spam") for item in items)
-
-
-def _spam_stays(lessons: Iterable[tuple[Sample, Label | None]]) -> Iterator[tuple[Sample, Label | None]]:
-    """A message that lies in Junk and in another folder too must not change its label twice in every run."""
-    spam = set()
-    for sample, label in lessons:
-        if label == "spam":
-            spam.add(sample.identity)
-        yield sample, "spam" if sample.identity in spam else label
-
-
-def _read(message: bytes, config: Config) -> tuple[bytes, bytes, str | None]:
-    reading, identity = read_mail(message, config.senders.authserv_ids)
-    return identity, pack_extract(reading), find_id(message)
+    print(f"The store in {engine.config.data_dir} has {spam:,} spam and {ham:,} ham.")

@@ -25,6 +25,7 @@ class Folder(NamedTuple):
     """Its messages, which are not listed until they are iterated."""
     fetch: Callable[[Iterable[Item]], Iterator[Item]] = iter
     """Makes listed items readable. Only those on a server need it."""
+    owner: str = ""
 
     @property
     def label(self) -> Label:

@@ -40,10 +40,10 @@ class Sifter:
             if self._passes(DELETED if item.flags & Flag.DELETED else LABELLED_OTHERWISE if is_otherwise else None):
                 yield item
 
-    def by_folder(self, folders: Iterable[Folder]) -> Iterator[tuple[Item, Label]]:
+    def by_folder(self, folders: Iterable[Folder]) -> Iterator[tuple[Item, Folder]]:
         """All spam comes first, whichever accounts the folders belong to."""
         for folder in sorted(folders, key=lambda each: each.place != "junk"):
-            yield from ((item, folder.label) for item in self.fetched(folder, self.listed(folder)))
+            yield from ((item, folder) for item in self.fetched(folder, self.listed(folder)))
 
     def listed(self, folder: Folder) -> Iterator[Item]:
         """The folder's messages that may teach, by their flags."""

@@ -7,7 +7,7 @@ from bayesd.mail.packing import is_emlx
 
 DBOX = (
     "Dovecot's mdbox or sdbox storage, whose folders and deletions only Dovecot can read; "
-    "use `bayesd learn mailbox imaps://USER@HOST`"
+    "run `bayesd learn mailboxes` with no pattern, or `bayesd learn mailbox imaps://USER@HOST`"
 )
 
 _HEADER_FIELD = re.compile(rb"[A-Za-z][\w-]{0,100}:[\s!-~]")
@@ -16,7 +16,7 @@ _FOREIGN = {
         "it is compressed or an archive; unpack it first"
     ),
     rb"\d M[0-9a-f]+ [^\n]*\n(?:\x01\x02|\Z)": f"it is {DBOX}",
-    rb"CRYPTED\x03\x07": "Dovecot has encrypted it; use `bayesd learn mailbox imaps://USER@HOST`",
+    rb"CRYPTED\x03\x07": "Dovecot has encrypted it; run `bayesd learn mailboxes` with no pattern, or read it by IMAP",
     rb"// <!-- <mdb:mork|<\?xml[^>]*>\s*<(?:!DOCTYPE )?plist": "it is a mail client's index or settings",
     rb"\xff\xfe|\xfe\xff|(?:[^\0]\0){4}|(?:\0[^\0]){4}": "it is UTF-16 or UTF-32 text; save it as UTF-8",
     rb"\xd0\xcf\x11\xe0|!BDN": "it is an Outlook or Office file; export the mail as .eml or mbox",

@@ -21,7 +21,6 @@ from bayesd.mail import flags, mbox, packing
 from bayesd.mail.flags import Flag
 from bayesd.mail.foreign import DBOX, check_is_message
 from bayesd.mail.packing import Read
-from bayesd.verdict import Label
 
 STDIN = "-"
 _HEAD_SIZE = 64 * 1024
@@ -79,9 +78,6 @@ class Item(msgspec.Struct, frozen=True, array_like=True):
                 os.close(file)
         except OSError as error:
             raise InputError(unreadable(error)) from None
-
-
-Folder = tuple[Label, Iterator[Item]]
 
 
 def too_large(max_size: int) -> str:

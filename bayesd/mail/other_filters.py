@@ -8,6 +8,7 @@ import re
 
 from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, decode_words, read_message
 from bayesd.mail.raw import Raw
+from bayesd.mail.subject_tags import untagged
 
 _MOST_WRAPPERS = 4  # each filter on the way may add one
 _MOST_NOTICE_BYTES = 256 * 1024
@@ -62,12 +63,16 @@ def _wrapped(wrapper: Part, message: Raw) -> bytes | None:
 
 
 def _earlier_subject(message: Part) -> bytes | None:
-    """A filter that tags the subject may keep the one that it found, which shows the tag whatever its words."""
+    """A filter that tags the subject may keep the one that it found, which shows the tag whatever its words.
+
+    An extract holds no usual tag in any case, but a message's identity comes from its raw subject.
+    """
+    subject = message.field(b"subject")
     for earlier in filter(None, map(message.field, _EARLIER_SUBJECTS)):
-        now, before = (" ".join(decode_words(text).split()) for text in (message.field(b"subject"), earlier))
+        now, before = (" ".join(decode_words(text).split()) for text in (subject, earlier))
         if now != before and before in now:
             return earlier
-    return None
+    return plain if (plain := untagged(subject)) != subject else None
 
 
 def _verdict_fields(message: Part) -> set[bytes]:

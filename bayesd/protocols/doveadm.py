@@ -39,7 +39,7 @@ class Doveadm:
         try:
             return sorted(set(self._execute(["user", "*"], _SECONDS_FOR_ALL).splitlines()))
         except TemporaryError as error:
-            raise ConfigError(f"Dovecot cannot list its accounts ({error}); its userdb must iterate") from None
+            raise ConfigError(f"Dovecot cannot list its accounts ({error}); give a pattern of paths instead") from None
 
     def folders(self, account: str) -> list[str]:
         return [row["mailbox"] for row in self._run("mailbox list", account, [], {})]

@@ -55,7 +55,7 @@ def imap_folders(url: str, settings: Folders, max_size: int) -> Iterator[list[Fo
     try:
         with faults_named(address):
             _log_in(server, account, password)
-        yield Session(server, address, max_size).folders(settings)
+        yield [each._replace(owner=account.user) for each in Session(server, address, max_size).folders(settings)]
         with suppress(OSError, imaplib.IMAP4.error):  # it may have tired of us while other accounts were read
             server.logout()
     finally:

@@ -9,7 +9,7 @@ from tests.support.mail import write
 
 def read(path):
     folders = account_folders(str(path), Folders(), MB)
-    return [(item.read().decode(), label) for item, label in Sifter(Folders()).by_folder(folders)]
+    return [(item.read().decode(), folder.label) for item, folder in Sifter(Folders()).by_folder(folders)]
 
 
 @pytest.mark.parametrize("layout", [lambda name: "." + name, lambda name: name.replace(".", "/")], ids=["++", "nested"])

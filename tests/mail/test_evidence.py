@@ -23,7 +23,7 @@ def subject(item):
 
 def account(path):
     sifter = Sifter(Folders())
-    taught = [(subject(item), label) for item, label in sifter.by_folder(account_folders(str(path), Folders(), MB))]
+    taught = [(subject(item), each.label) for item, each in sifter.by_folder(account_folders(str(path), Folders(), MB))]
     return sorted(taught), sifter.left_out
 
 

@@ -53,7 +53,7 @@ def credentials(monkeypatch, dovecot):
 
 def imap_items(url, max_size):
     with imap_folders(url, Folders(), max_size) as folders:
-        yield from Sifter(Folders()).by_folder(folders)
+        yield from ((item, folder.label) for item, folder in Sifter(Folders()).by_folder(folders))
 
 
 def read(url):
