@@ -73,7 +73,7 @@ def start_series(config: Config) -> None:
     protocols = [name for name, settings in listeners if settings.listen != OFF]
     for verdict, protocol in product(get_args(Verdict), protocols):
         MESSAGES.labels(verdict, protocol)
-    routes = ["mail", "imap", "api", "dashboard", *{"milter", "spamd"}.intersection(protocols)]
+    routes = ["mail", "imap", "implied", "api", "dashboard", *{"milter", "spamd"}.intersection(protocols)]
     changes = {"spam": ["learned", "moved"], "ham": ["learned", "moved"], "forget": ["forgotten"]}
     for label, route in product(changes, routes):
         for outcome in [*changes[label], "unchanged", "refused", "failed"]:

@@ -78,6 +78,11 @@ def judge_move(source: str | None, target: str, settings: Folders) -> Label | No
     return "ham" if from_junk and not is_discarded else None
 
 
+def is_filing(source: str, target: str, settings: Folders) -> bool:
+    """Whether a move takes a message from the inbox to a folder of mail that its owner wants to keep."""
+    return not _levels(source) and bool(_levels(target)) and judge_folder(target, settings) == "ham"
+
+
 def judge_folder(name: str, settings: Folders, flags: Iterable[str] = ()) -> Label | None:
     """The label of the mail that lies in a folder, given its name and the flags that IMAP lists for it."""
     marked = (_SPECIAL_USE[flag.lower()] for flag in flags if flag.lower() in _SPECIAL_USE)

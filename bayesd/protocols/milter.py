@@ -144,7 +144,7 @@ class _MilterConnection(Connection):
             scan.log(mail.sender, _SPAM, mail.login)
             return refusal(_SPAM)
         scan.log(mail.sender, "accepted", mail.login)
-        if config.milter.learn_outgoing and mail.login and await is_mail_server(self.transport, config.server):
+        if mail.login and await is_mail_server(self.transport, config.server):
             self._outgoing.offer(mail, scan.score)
         fields = [] if is_leaving(mail) else header_fields(scan.score, scan.id, config.headers)
         return self._session.acceptance(mail, fields)

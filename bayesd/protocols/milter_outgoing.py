@@ -1,4 +1,7 @@
-"""Learns what logged-in users send as their ham. The mail has gone by then, so no fault here can touch it."""
+"""Learns from what logged-in users send: the message that they answer is ham, and by a setting their own is too.
+
+The mail has gone by then, so no fault here can touch it.
+"""
 
 import asyncio
 import contextlib
@@ -8,12 +11,14 @@ from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.mime import decode_words, read_message
 from bayesd.mail.raw import Raw
 from bayesd.protocols.milter_codec import Mail
+from bayesd.service.mailbox_events import teach_reply
 from bayesd.service.service import Service
 from bayesd.verdict import Score
 
 _MOST_WAITING = 100  # while the disk stalls, further lessons are dropped rather than held in memory
 _REPORT_ADDRESS = re.compile(r"(?:spam|ham|forget|abuse)(?:[+@]|$)", re.IGNORECASE)
 _FORWARD = re.compile(r"(?:fwd?|wg|tr|rv|vs|enc|转发) ?[:：]", re.IGNORECASE)
+_MESSAGE_ID = re.compile(rb"<[^<>\s]{1,998}>")
 _PASSED_ON = {b"x-bayesd", b"resent-from"}
 
 
@@ -40,8 +45,12 @@ class Outgoing:
     async def _teach(self, mail: Mail) -> None:
         try:
             with contextlib.suppress(InputError, TemporaryError):  # the service has logged and counted it
-                if not await self._service.reader.read(_is_passed_on, mail.message, mail.recipients):
+                if await self._service.reader.read(_is_passed_on, mail.message, mail.recipients):
+                    return
+                if self._service.config.milter.learn_outgoing:
                     await self._service.teach("ham", mail.login, "milter", mail.message)
+                if message_id := await self._service.reader.read(_answered_id, mail.message):
+                    await teach_reply(self._service, mail.login, message_id, mail.recipients)
         finally:
             self._service.capacity.release(len(mail.message))
 
@@ -58,6 +67,18 @@ def is_leaving(mail: Mail) -> bool:
         return False
     addresses = (mail.login if "@" in mail.login else mail.sender, *mail.recipients)
     return len({each.rpartition("@")[2].lower() for each in addresses}) > 1
+
+
+def _answered_id(raw: Raw) -> bytes | None:
+    """The Message-ID that a person's reply names. An absence notice or a read receipt answers anything."""
+    message = read_message(raw)
+    is_automatic = (
+        message.field(b"auto-submitted").strip().lower() not in (b"", b"no")
+        or message.field(b"precedence").strip().lower() in (b"auto_reply", b"bulk", b"junk")
+        or message.content_type == "multipart/report"
+    )
+    found = _MESSAGE_ID.search(message.field(b"in-reply-to"))
+    return found[0] if found and not is_automatic else None
 
 
 def _is_passed_on(raw: Raw, recipients: list[str]) -> bool:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bayesd.errors import InputError, TemporaryError
-from bayesd.service.mailbox_events import teach_move
+from bayesd.service.mailbox_events import Handled, teach_flag, teach_move
 from bayesd.service.service import Service
 from bayesd.store.files import SPOOL_FOLDER, alone_in
 
@@ -70,8 +70,10 @@ async def _take(file: Path, service: Service) -> None:
 async def _teach(report: bytes, service: Service) -> None:
     *fields, message = report.split(b"\0", 4)
     match [field.decode(errors="replace") for field in fields]:
-        case ["move", user, target, source]:
-            await teach_move(service, user, source or None, target, message)
+        case ["move" | "move-seen" as event, user, target, source]:
+            await teach_move(service, Handled(user, message), source or None, target, is_read=event == "move-seen")
+        case ["flag", user, folder, _]:
+            await teach_flag(service, Handled(user, message), folder)
         case ["forget", user, _, _]:
             await service.teach(None, user, "imap", message)
         case _:

@@ -26,6 +26,9 @@ from bayesd.verdict import UNSCORED, Label, Score
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_UNASKED = ("milter", "implied")
+"""The routes on which users teach without meaning to."""
+
 FetchReceipt = Callable[[str], Awaitable[tuple[Receipt, Sample] | None]]
 
 
@@ -78,7 +81,7 @@ class Service:
             receipt_id = receipt_id or (find_id(message) if message else None)
             stored = await self.receipt(receipt_id, needed=not message) if receipt_id else None
             sample = scanned_sample(name, stored) or await self._read_sample(message)
-            if route == "milter":  # what users send would push what they reported out of their memories
+            if route in _UNASKED:  # these would push what users reported out of their memories
                 sample = impersonal_sample(sample.identity, sample.packed_extract)
             reading = unpack_extract(sample.packed_extract)
             before = self.engine.score(reading, name)
@@ -93,7 +96,7 @@ class Service:
             log_line(f"feedback={word} route={route} user={user!r:.320} outcome={outcome}")
         if label and result != "unchanged":
             self._journal.count(f"lesson:{label}")
-        if label and result == "learned" and route != "milter":  # a change of mind, or outgoing mail, is no complaint
+        if label and result == "learned" and route not in _UNASKED:  # a change of mind is no complaint either
             self._count_error(label, called_spam=(stored[0] if stored else before).verdict == "spam")
         return Taught(result, before, after)
 

@@ -34,7 +34,7 @@ from bayesd.store.records import (
     user_digest,
 )
 from bayesd.store.snapshot import Head, Snapshot
-from bayesd.verdict import Label
+from bayesd.verdict import OPERATOR, Label
 
 _PAGE = 256
 _EXPIRED_A_COMMIT = 5000  # so that feedback does not wait long for the write lock
@@ -143,7 +143,13 @@ class Ledger:
         outcomes: list[Outcome] = []
         with self.write() as commit:
             for sample, label in labelled:
-                _, earlier = commit.last_word(sample.identity, digest)
+                last, earlier = commit.last_word(sample.identity, digest)
+                if route == "implied" and (
+                    earlier or commit.last_word(sample.identity, user_digest(OPERATOR))[1] == "spam"
+                ):
+                    earlier = label  # it gives way to any word that was really given
+                elif earlier and label and not batch and _is_implied(commit.lesson(last)):
+                    earlier = None  # so this is the user's first word, and no change of mind
                 if earlier == label:
                     outcomes.append("unchanged")
                     continue
@@ -185,3 +191,7 @@ class Ledger:
 
     def close(self) -> None:
         self._environment.close()
+
+
+def _is_implied(lesson: Lesson | None) -> bool:
+    return lesson is not None and lesson.route == "implied"

@@ -20,7 +20,7 @@ NODE_SIZE = 4
 STAMP_SIZE = 8 + NODE_SIZE
 USER_DIGEST_SIZE = 12
 
-Route = Literal["cli", "mail", "imap", "api", "dashboard", "spamd", "milter"]
+Route = Literal["cli", "mail", "imap", "api", "dashboard", "spamd", "milter", "implied"]
 Outcome = Literal["learned", "moved", "forgotten", "unchanged"]
 
 

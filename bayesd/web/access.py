@@ -11,7 +11,7 @@ from bayesd.config import Config
 from bayesd.web.replies import Refusal
 
 SESSION_SECONDS = 7 * 86400
-_TEACHING_PATHS = frozenset({"/api/learn", "/api/forget", "/api/move"})
+_TEACHING_PATHS = frozenset({"/api/learn", "/api/forget", "/api/move", "/api/flag"})
 
 
 class Access:

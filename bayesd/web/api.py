@@ -11,7 +11,7 @@ from bayesd.engine.explain import Explanation, explain
 from bayesd.errors import InputError
 from bayesd.mail import mbox
 from bayesd.mail.extract import Extract
-from bayesd.service.mailbox_events import teach_move
+from bayesd.service.mailbox_events import Handled, Heard, teach_flag, teach_move
 from bayesd.service.service import Service, Taught
 from bayesd.store.records import Route
 from bayesd.verdict import Label
@@ -30,6 +30,11 @@ class Report(About, kw_only=True):
 class Move(About, kw_only=True):
     source: str | None = msgspec.field(default=None, name="from")
     target: Text = msgspec.field(name="to")
+    seen: bool = False
+
+
+class Flag(About, kw_only=True):
+    folder: Text
 
 
 A = TypeVar("A", bound=About)
@@ -49,6 +54,7 @@ class Api:
             web.post("/api/learn", self.learn),
             web.post("/api/forget", self.forget),
             web.post("/api/move", self.move),
+            web.post("/api/flag", self.flag),
         ]
 
     async def status(self, request: web.Request) -> web.Response:
@@ -80,8 +86,19 @@ class Api:
 
     async def move(self, request: web.Request) -> web.Response:
         move = await self._feedback(request, Move)
-        lesson = await teach_move(self._service, move.user, move.source or None, move.target, move.message, move.id)
-        return self._outcome(request, *lesson) if lesson else reply({"outcome": "ignored", "label": None})
+        handled = Handled(move.user, move.message, move.id)
+        return self._heard(
+            request, await teach_move(self._service, handled, move.source or None, move.target, move.seen)
+        )
+
+    async def flag(self, request: web.Request) -> web.Response:
+        flag = await self._feedback(request, Flag)
+        return self._heard(
+            request, await teach_flag(self._service, Handled(flag.user, flag.message, flag.id), flag.folder)
+        )
+
+    def _heard(self, request: web.Request, heard: Heard) -> web.Response:
+        return self._outcome(request, *heard) if heard else reply({"outcome": "ignored", "label": None})
 
     async def _question(self, request: web.Request) -> tuple[Question, str]:
         question = await from_request(request, Question, self._service)

@@ -1,8 +1,11 @@
 """Postfix -> bayesd (LMTP) -> Dovecot with the shipped files, and an IMAP client that moves mail about."""
 
+import imaplib
 import json
 import re
+import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -87,6 +90,78 @@ def test_only_an_upload_to_junk_teaches(site):
             client.upload(folder, message(folder, "Many words.\n" * 100_000))
         client.move_all("Projects", "Archive")
     assert lessons(site, "accounts@example.com") == ["imap spam"] * 2
+
+
+def test_answering_flagging_and_filing_imply_ham(site):
+    user, mails = "billing@example.com", samples("ham", 4, seed=11)
+    for mail in mails:
+        assert deliver(site, mail, user) == ["INBOX"]
+    with site.dovecot.log_in(user) as client:
+        client.create("Archive")
+        client.select("INBOX")
+        client.store("1:*", "-FLAGS", r"(\Flagged)")
+        client.copy("1:*", "Archive")  # unread, as a client's rule would
+        client.store("1:*", "+FLAGS", r"(\Seen)")
+        assert lessons(site, user) == []
+        client.store("1", "+FLAGS", r"(\Answered)")
+        client.store("1:2", "+FLAGS", r"(\Flagged)")
+        client.copy("3", "Archive")
+        assert lessons(site, user) == ["implied ham"] * 3
+        assert set(imaplib.ParseFlags(client.fetch("1", "FLAGS")[1][0])) >= {rb"\Answered", rb"\Flagged", rb"\Seen"}
+        assert len(client.messages("INBOX")) == 4
+
+
+def test_a_users_own_word_outranks_what_is_implied(site):
+    user, (mail,) = "orders@example.com", samples("ham", 1, seed=12)
+    assert deliver(site, mail, user) == ["INBOX"]
+    misses = site.daemon.metric("bayesd_reported_errors_total", kind="miss")
+    with site.dovecot.log_in(user) as client:
+        client.select("INBOX")
+        client.store("1", "+FLAGS", r"(\Flagged)")
+        client.copy("1", "Junk")
+        client.store("1", "+FLAGS", r"(\Answered)")
+    assert lessons(site, user) == ["implied ham", "imap spam"]
+    assert site.daemon.metric("bayesd_reported_errors_total", kind="miss") == misses + 1
+
+
+def test_flags_in_junk_and_old_mail_imply_nothing(site):
+    user, (junked,) = "press@example.com", samples("spam", 1, seed=13)
+    assert deliver(site, junked, user) == ["Junk"]
+    with site.dovecot.log_in(user) as client:
+        client.upload("INBOX", b"Received: by mail.example.com; 3 Mar 2020 10:00:00 +0000\r\n" + message(), r"(\Seen)")
+        for folder in ("Junk", "INBOX"):
+            client.select(folder)
+            client.store("1", "+FLAGS", r"(\Answered \Flagged)")
+        client.move_all("INBOX", "Archive")
+    assert lessons(site, user) == []
+
+
+def test_no_report_of_500_is_lost_to_a_restart(tmp_path):
+    with Dovecot(recipe=True) as dovecot, dovecot.log_in("inbox@example.com") as client:
+        for number in range(500):
+            client.upload("INBOX", message(f"Offer {number}"))
+        with dovecot.daemon(tmp_path) as daemon, ThreadPoolExecutor(1) as user:
+            moving = user.submit(client.move_all, "INBOX", "Junk")
+            wait_for(lambda: "feedback=spam" in daemon.log)
+            daemon.stop(signal.SIGKILL)
+            daemon.start()
+            moving.result()
+            dovecot.wait_for_spool()
+            assert daemon.status()["spam"] == 500
+
+
+def test_a_dovecot_on_another_host_reports_by_http(site):
+    user = "remote@example.com"
+    events = (
+        ["move", user, "Junk", ""],
+        ["move-seen", user, "Kept", "INBOX"],
+        ["flag", user, "INBOX"],
+        ["flag", user, "Junk"],
+    )
+    for number, event in enumerate(events):
+        command = [SHIPPED / "bayesd-report", site.daemon.url(""), site.daemon.data / "teach-token", *event]
+        subprocess.run(command, input=message(f"Remote {number}"), check=True)
+    assert lessons(site, user) == ["imap spam", "implied ham", "implied ham"]
 
 
 def test_moves_made_while_bayesd_is_down_are_learned_in_order(tmp_path):

@@ -10,6 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from bayesd.mail.extract import extract
+from bayesd.mail.mime import read_message
 from tests.support.daemon import free_port, wait_for
 from tests.support.dovecot import Dovecot
 from tests.support.lived_in import NETWORKS, lived_in, send_from_outside, signed, submit, verifies
@@ -107,6 +109,39 @@ def test_mail_and_reports_flow_and_the_site_keeps_doing_what_it_did(around, tmp_
         else:
             assert (b"dkim=pass" in wanted, b"dmarc=fail" in forged) == (True, True)
             assert problems(it) == []
+
+
+def test_a_reply_teaches_that_the_answered_message_is_ham(around, tmp_path):
+    def reply(original, to=None, subject="Re: it", headers=""):
+        field = read_message(original).field
+        headers += f"In-Reply-To: {field(b'message-id').decode().strip()}\n"
+        answer = message(subject, "Thank you, see you at the meeting.", INBOX, headers)
+        submit(it.ports[587], it.dovecot, INBOX, answer, [to or extract(original).address])
+
+    with site(around, tmp_path, "lmtp") as it:
+        outgoing = shipped("outgoing", it.ports)
+        it.postfix.configure("-e", outgoing["main"].splitlines()[-1])
+        milters = it.postfix.setting("smtpd_milters").replace(" ", "")
+        it.postfix.configure("-P", f"127.0.0.1:{it.ports[587]}/inet/smtpd_milters={milters},$bayesd_outgoing_milter")
+        other, colleagues = samples("ham", 2, seed=5)
+        for raw, user, folder in (
+            (HAM, INBOX, "INBOX"),
+            (other, INBOX, "INBOX"),
+            (colleagues, SALES, "INBOX"),
+            (SPAM, INBOX, "Junk"),
+        ):
+            received(it, raw, user, folder)
+        reply(SPAM)
+        reply(colleagues)
+        reply(other, headers="Auto-Submitted: auto-replied\n")
+        reply(other, subject="Fwd: it")
+        reply(other, to="helpdesk@example.org")
+        reply(HAM)
+        wait_for(lambda: "route=implied" in it.daemon.log)
+        lesson = json.loads(it.daemon.run("history", "--json", "--route", "implied").stdout)
+        assert (lesson["user"], lesson["label"], lesson["subject"]) == (INBOX, "ham", extract(HAM).subject.decode())
+        assert verifies(wait_for(lambda: around.smarthost.mailbox(extract(HAM).address))[-1])
+        assert problems(it) == []
 
 
 def test_rspamds_sieve_scripts_and_ours_both_run(around, tmp_path):

@@ -10,7 +10,7 @@ const ROUTES = {
   dashboard: "Dashboard",
   cli: "Command",
   spamd: "spamc",
-  milter: "Outgoing mail",
+  milter: "Outgoing mail", implied: "Answered, flagged or filed",
 };
 
 export async function lessonsPage({ options: { user = "", route = "" }, signal }) {
