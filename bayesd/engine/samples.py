@@ -10,7 +10,7 @@ from bayesd.mail.extract import Extract
 from bayesd.mail.raw import Raw
 from bayesd.mail.reading import read_mail
 from bayesd.model.sketch import SKETCH_SIZE
-from bayesd.store.receipts import Receipt, join_users
+from bayesd.store.receipt import Judgement, Receipt, has_own_copies, join_users, pack_judgements, series_of
 from bayesd.store.records import Sample, pack_extract, unpack_extract
 from bayesd.verdict import OPERATOR, Score
 
@@ -45,31 +45,43 @@ class Scanned(msgspec.Struct):
     protocol: str
     users: Sequence[str]
     score: Score
+    """The mildest of `scores`."""
     extract: Extract
     identity: bytes
+    scores: Sequence[Score] = ()
+    """One for each user, or the site's alone if there are none."""
 
     @property
-    def series(self) -> tuple[str, str]:
+    def series(self) -> list[tuple[int, str]]:
         """What it counts for in the dashboard's charts."""
-        return self.score.verdict, f"score:{min(int(self.score.probability * 10), 9)}"
+        copies = self.scores if has_own_copies(self.protocol) else ()
+        return series_of(self.time_ns, {self.score.verdict, *(each.verdict for each in copies)}, self.score.probability)
 
 
 def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
     """The receipt, and the packed extract."""
     reading, score = scanned.extract, scanned.score
+    usual = Judgement(score.verdict, score.probability)
+    judgements = zip(scanned.users or [OPERATOR], map(_judgement, scanned.scores or [score]), strict=False)
     receipt = Receipt(
         scanned.time_ns,
         scanned.id,
-        score.verdict,
-        score.probability,
+        usual.verdict,
+        usual.probability,
         scanned.protocol,
         reading.sender.decode(errors="replace"),
         reading.subject.decode(errors="replace"),
         join_users([*dict.fromkeys(scanned.users)]),
         scanned.identity,
         b"" if score.verdict == "spam" else sketch_of(reading),
+        reading.envelope_sender.decode(errors="replace"),
+        pack_judgements({user: each for user, each in judgements if each != usual}),
     )
     return receipt, pack_extract(reading)
+
+
+def _judgement(score: Score) -> Judgement:
+    return Judgement(score.verdict, score.probability)
 
 
 def scanned_sample(user: str, stored: tuple[Receipt, Sample] | None) -> Sample | None:

@@ -77,6 +77,8 @@ class ProxySession(MailSession):
         results = await self._deliver(scan, sender, message, served)
         metrics.RELAY_SECONDS.note(perf_counter() - started)
         scan.log(sender.address, replies.text(b"".join(dict.fromkeys(results))))
+        if failed := {place: replies.text(each) for place, each in enumerate(results) if not each.startswith(b"2")}:
+            self.service.scanner.note_undelivered(scan, failed)
         return results if self.lmtp else [self._partial.merge(attempt, results)]
 
     def _way_out(self) -> Delivery:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import msgspec
@@ -36,6 +36,8 @@ class Scan(msgspec.Struct):
     """One for each recipient, or the site's alone if there are none."""
     score: Score
     """For a single copy that all recipients share: the mildest of theirs, so that nobody's wanted mail is junked."""
+    scanned: Scanned | None = None
+    """None if it could not be scored."""
 
     def log(self, sender: str, result: str, login: str = "") -> None:
         """A message's one line in the log, once its fate is known."""
@@ -85,9 +87,15 @@ class Scanner:
             scan.scores *= len(recipients) or 1
             return scan
         scan = self._record(now := time.time_ns(), started, message, recipients, protocol, scores)
-        self._journal.add(Scanned(now, scan.id, protocol, users, scan.score, extracted, identity))
+        scan.scanned = Scanned(now, scan.id, protocol, users, scan.score, extracted, identity, scores)
+        self._journal.add(scan.scanned)
         metrics.PROBABILITY.note(scan.score.probability)
         return scan
+
+    def note_undelivered(self, scan: Scan, replies: Mapping[int, str]) -> None:
+        """`replies` are the deferrals and refusals, by the recipient's place."""
+        if scanned := scan.scanned:
+            self._journal.add_undelivered(scanned, {scanned.users[place]: text for place, text in replies.items()})
 
     async def score(self, message: Raw, user: str) -> Score:
         """Leaves no trace. `user` is a name as the engine gives it."""

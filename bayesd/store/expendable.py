@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,8 +19,8 @@ class _Open(threading.local):
 
 
 class ExpendableDatabase:
-    def __init__(self, path: Path, set_up: str) -> None:
-        """`set_up` is a script for each new connection."""
+    def __init__(self, path: Path, set_up: Callable[[sqlite3.Connection], None]) -> None:
+        """`set_up` prepares each new connection, in one process at a time."""
         self.path, self.damaged = path, path.with_suffix(".damaged")
         self._set_up = set_up
         self._open = _Open()
@@ -49,7 +49,7 @@ class ExpendableDatabase:
             own.db, own.inode = None, self._inode()
             db = sqlite3.connect(self.path, timeout=10, cached_statements=32)
             try:
-                db.executescript(self._set_up)
+                self._set_up(db)
             except sqlite3.Error:
                 db.close()
                 raise

@@ -8,7 +8,7 @@ import os
 import re
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import AbstractContextManager, suppress
 from itertools import chain
 from pathlib import Path
@@ -17,55 +17,28 @@ from typing import NamedTuple
 from bayesd.config import MB, Store
 from bayesd.model.sketch import sketch
 from bayesd.store.expendable import ExpendableDatabase
+from bayesd.store.receipt import Receipt, join_users, series_of
+from bayesd.store.receipts_schema import set_up
 from bayesd.store.records import NODE_SIZE, Sample, unpack_extract
-from bayesd.verdict import Verdict
 
-_SCHEMA = """
-PRAGMA page_size = 16384;
-PRAGMA auto_vacuum = INCREMENTAL;
-PRAGMA journal_mode = WAL;
-PRAGMA journal_size_limit = 16777216;
-PRAGMA wal_autocheckpoint = 256;
-PRAGMA synchronous = NORMAL;
-PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS receipts (
-    time_ns INTEGER PRIMARY KEY, id TEXT, verdict TEXT, probability REAL, protocol TEXT,
-    sender TEXT, subject TEXT, recipients TEXT, identity BLOB, sketch BLOB);
-CREATE TABLE IF NOT EXISTS extracts (time_ns INTEGER PRIMARY KEY, packed BLOB);
-CREATE TABLE IF NOT EXISTS traffic (
-    minute INTEGER, series TEXT, count INTEGER, PRIMARY KEY (minute, series)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS doubtful ON receipts (min(probability, 1 - probability))
-    WHERE verdict = 'unsure' OR probability BETWEEN 0.01 AND 0.99;
-CREATE INDEX IF NOT EXISTS traffic_by_series ON traffic (series, minute, count);
-"""
+__all__ = ["Receipt", "Receipts", "Undelivered", "join_users", "may_be_unwritten", "new_id", "parse_id"]
+
 _ID = re.compile(r"[0-7][0-9a-f]{47}")
 _ROWS_A_STATEMENT = 256
 _TRAFFIC_DAYS = 32
 
+Traffic = Mapping[tuple[int, str], int]
+"""What to add to the counts, by minute and series."""
 
-class Receipt(NamedTuple):
-    """A row of the receipts table."""
 
-    time_ns: int
-    id: str
-    verdict: Verdict
-    probability: float
-    protocol: str
-    sender: str
-    subject: str
-    recipients: str
-    """User names, each between two line ends, so that one can be matched whole."""
+class Undelivered(NamedTuple):
+    """One recipient's copy of a scanned message was deferred or refused."""
+
     identity: bytes
-    sketch: bytes
-    """Empty for spam: only delivered mail is searched for copies."""
-
-    @property
-    def users(self) -> list[str]:
-        return [user for user in self.recipients.split("\n") if user]
-
-
-def join_users(users: Sequence[str]) -> str:
-    return "\n" + "\n".join(users) + "\n"
+    time_ns: int
+    """The receipt's."""
+    user: str
+    reply: str
 
 
 def new_id(time_ns: int, node: bytes) -> str:
@@ -91,24 +64,32 @@ class Receipts:
         self.path = folder / "receipts.sqlite"
         self.enabled = settings.receipt_mb > 0 and settings.receipt_days > 0
         self._settings = settings
-        self._database = ExpendableDatabase(self.path, _SCHEMA)
+        self._database = ExpendableDatabase(self.path, set_up)
 
     def connection(self) -> AbstractContextManager[sqlite3.Connection]:
         """This thread's connection, in a transaction. Any fault is a TemporaryError."""
         return self._database.transaction()
 
-    def add(self, entries: Sequence[tuple[Receipt, bytes]], traffic: Mapping[str, int]) -> None:
-        """Keep receipts with their packed extracts, and add to this minute's counts."""
-        minute = int(time.time() // 60)
+    def add(
+        self,
+        entries: Sequence[tuple[Receipt, bytes]],
+        traffic: Traffic,
+        undelivered: Sequence[Undelivered] = (),
+    ) -> None:
+        """Keep receipts with their packed extracts, add to the counts, and note who did not get a message."""
         with self.connection() as db:
             _insert(db, "INSERT OR IGNORE INTO receipts VALUES {}", [receipt for receipt, _ in entries])
             _insert(db, "INSERT OR IGNORE INTO extracts VALUES {}", [(r.time_ns, packed) for r, packed in entries])
-            _insert(
-                db,
-                "INSERT INTO traffic VALUES {} "
-                "ON CONFLICT (minute, series) DO UPDATE SET count = count + excluded.count",
-                [(minute, series, count) for series, count in traffic.items()],
-            )
+            _insert(db, "INSERT OR IGNORE INTO undelivered VALUES {}", undelivered)
+            _count(db, traffic)
+            if times := [receipt.time_ns for receipt, _ in entries] + [each.time_ns for each in undelivered]:
+                _replace_retried(db, min(times))
+
+    def undelivered(self, receipt: Receipt) -> dict[str, str]:
+        """The reply for each recipient whose copy was deferred or refused."""
+        with self.connection() as db:
+            query = "SELECT user, reply FROM undelivered WHERE identity = ? AND time_ns = ?"
+            return dict(db.execute(query, (receipt.identity, receipt.time_ns)))
 
     def get(self, receipt_id: str) -> tuple[Receipt, Sample] | None:
         parsed = parse_id(receipt_id)
@@ -131,20 +112,15 @@ class Receipts:
 
     def erase(self, user: str, before_ns: int = 2**63 - 1) -> int:
         """Remove a user's receipts. One that they share with others loses only their name."""
-        names = {"user": join_users([user]), "before": before_ns}
-        theirs = "FROM receipts WHERE recipients = :user AND time_ns < :before"
         with self.connection() as db:
-            db.execute(f"DELETE FROM extracts WHERE time_ns IN (SELECT time_ns {theirs})", names)
-            own = db.execute(f"DELETE {theirs}", names).rowcount
-            shared = db.execute(
-                "UPDATE receipts SET recipients = replace(recipients, :user, char(10)) "
-                "WHERE instr(recipients, :user) AND time_ns < :before",
-                names,
-            ).rowcount
+            query = "SELECT * FROM receipts WHERE instr(recipients, ?) AND time_ns < ?"
+            theirs = [Receipt(*row) for row in db.execute(query, (join_users([user]), before_ns))]
+            for receipt in theirs:
+                _remove_users(db, receipt, {user})
             db.commit()
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             self._database.damaged.unlink(missing_ok=True)  # nobody can tell whose mail it holds
-        return own + shared
+        return len(theirs)
 
     def expire(self) -> None:
         """Remove what is too old, and then the oldest of what is over the size cap, in short transactions."""
@@ -157,6 +133,7 @@ class Receipts:
             pass
         with self.connection() as db:
             db.execute("DELETE FROM traffic WHERE minute < ?", [now // 60 - _TRAFFIC_DAYS * 1440])
+            db.execute("DELETE FROM undelivered WHERE time_ns NOT IN (SELECT time_ns FROM receipts)")
             db.executescript("PRAGMA incremental_vacuum(4096)")
 
     def _remove_oldest(self, before: int) -> bool:
@@ -171,6 +148,48 @@ class Receipts:
                 db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
             )
         return int((pages - free) * page_size)
+
+
+def _count(db: sqlite3.Connection, traffic: Traffic) -> None:
+    _insert(
+        db,
+        "INSERT INTO traffic VALUES {} ON CONFLICT (minute, series) DO UPDATE SET count = count + excluded.count",
+        [(minute, series, count) for (minute, series), count in traffic.items()],
+    )
+
+
+def _replace_retried(db: sqlite3.Connection, since_ns: int) -> None:
+    """A deferred message that has come again keeps only its last attempt, in the receipts and in the counts."""
+    query = """
+        SELECT DISTINCT deferred.time_ns, user FROM receipts CROSS JOIN undelivered AS deferred USING (identity)
+        WHERE EXISTS (SELECT * FROM undelivered) AND receipts.time_ns >= ? AND deferred.time_ns < receipts.time_ns
+        AND reply LIKE '4%' AND instr(recipients, char(10) || user || char(10))"""
+    retried: dict[int, set[str]] = {}
+    for time_ns, user in db.execute(query, [since_ns]):
+        retried.setdefault(time_ns, set()).add(user)
+    for time_ns, users in retried.items():
+        for row in db.execute("SELECT * FROM receipts WHERE time_ns = ?", [time_ns]).fetchall():
+            receipt = Receipt(*row)
+            counted = series_of(time_ns, {*map(receipt.verdict_for, users)}, receipt.probability)
+            _count(db, {key: -counted.count(key) for key in counted})
+            _remove_users(db, receipt, users)
+
+
+def _remove_users(db: sqlite3.Connection, receipt: Receipt, users: Set[str]) -> None:
+    """Take recipients off a receipt. It goes with the last of them."""
+    rest = receipt.without(users)
+    db.executemany(
+        "DELETE FROM undelivered WHERE identity = ? AND time_ns = ? AND user = ?",
+        [(receipt.identity, receipt.time_ns, user) for user in users],
+    )
+    if rest.users:
+        db.execute(
+            "UPDATE receipts SET recipients = ?, judgements = ? WHERE time_ns = ?",
+            (rest.recipients, rest.judgements, receipt.time_ns),
+        )
+    else:
+        db.execute("DELETE FROM extracts WHERE time_ns = ?", [receipt.time_ns])
+        db.execute("DELETE FROM receipts WHERE time_ns = ?", [receipt.time_ns])
 
 
 def _insert(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[object, ...]]) -> None:

@@ -1,12 +1,14 @@
 import os
 import time
+from collections import Counter
+from itertools import permutations
 
 import pytest
 
 from bayesd.config import MB, Store
 from bayesd.engine.samples import Scanned, make_receipt, read_sample
 from bayesd.mail.reading import read_mail
-from bayesd.store.receipts import Receipt, Receipts, join_users, new_id
+from bayesd.store.receipts import Receipt, Receipts, Undelivered, join_users, new_id
 from bayesd.verdict import Score
 from tests.support.client import send
 from tests.support.daemon import Daemon, wait_for
@@ -100,3 +102,55 @@ def test_with_receipts_off_no_mail_reaches_their_file(tmp_path, settings, is_kep
     assert is_in_file() == is_kept
     daemon.run("filter", stdin=message("private matter"))
     assert is_in_file() == is_kept
+
+
+def scanned(users, verdicts, protocol="lmtp", subject="One"):
+    now, scores = time.time_ns(), [Score(verdict, 9 if verdict == "spam" else -9, 0) for verdict in verdicts]
+    mildest = min(scores, key=lambda score: score.log_odds)
+    raw = b"Return-Path: <Bounces@esp.example>\r\nSubject: %b\r\n\r\ntext" % subject.encode()
+    return Scanned(now, new_id(now, b"node"), protocol, users, mildest, *read_mail(raw), scores)
+
+
+def write(receipts, each, **replies):
+    undelivered = [Undelivered(each.identity, each.time_ns, *reply) for reply in replies.items()]
+    receipts.add([make_receipt(each)], Counter(each.series), undelivered)
+
+
+def totals(receipts):
+    with receipts.connection() as db:
+        query = "SELECT series, sum(count) AS n FROM traffic WHERE series NOT LIKE 'score%' GROUP BY series HAVING n"
+        return dict(db.execute(query))
+
+
+@pytest.mark.parametrize(
+    ("protocol", "delivered", "counts"),
+    [("lmtp", "spam", {"ham": 1, "spam": 1, "mixed": 1}), ("smtp", "ham", {"ham": 1})],
+)
+def test_a_receipt_keeps_each_recipients_verdict_until_they_are_erased(tmp_path, protocol, delivered, counts):
+    receipts, each = Receipts(tmp_path, Store()), scanned(["ann", "bertram"], ["ham", "spam"], protocol)
+    write(receipts, each, bertram="552 5.2.2 bertram is over quota")
+    receipt, _ = receipts.get(each.id)
+    assert [receipt.judgement(user).verdict for user in receipt.users] == ["ham", "spam"]
+    assert [receipt.verdict_for(user) for user in receipt.users] == ["ham", delivered]
+    assert (receipt.envelope_sender, totals(receipts)) == ("bounces@esp.example", counts)
+    assert receipts.undelivered(receipt) == {"bertram": "552 5.2.2 bertram is over quota"}
+    receipts.erase("bertram")
+    assert not any(b"bertram" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_retried_message_counts_once_whichever_worker_writes_first(tmp_path, order):
+    receipts, attempts = Receipts(tmp_path, Store()), [scanned(["a"], [each]) for each in ("unsure", "unsure", "ham")]
+    for number in order:
+        write(receipts, attempts[number], **({"a": "451 later"} if number < 2 else {}))
+    assert [bool(receipts.get(each.id)) for each in attempts] == [False, False, True]
+    assert totals(receipts) == {"ham": 1}
+
+
+def test_a_retry_for_one_recipient_leaves_the_other_their_receipt(tmp_path):
+    receipts, first = Receipts(tmp_path, Store()), scanned(["a", "b"], ["spam", "ham"])
+    write(receipts, first, b="452 over quota")
+    write(receipts, scanned(["c"], ["ham"], subject="Other"))
+    write(receipts, scanned(["b"], ["ham"]))
+    assert receipts.get(first.id)[0].users == ["a"]
+    assert totals(receipts) == {"ham": 2, "spam": 1, "mixed": 1}

@@ -1,5 +1,4 @@
 import random
-import time
 
 import pytest
 
@@ -92,11 +91,10 @@ def test_copies_are_found_unless_they_were_called_spam(filled):
     assert every(filled(rows).delivered_copies, sketch) == [rows[30], rows[3]]
 
 
-def test_traffic_is_summed_by_period(tmp_path, monkeypatch):
+def test_traffic_is_summed_by_period(tmp_path):
     receipts = Receipts(tmp_path, Store())
     for minute in (99, 100, 109, 110, 130):
-        monkeypatch.setattr(time, "time", lambda minute=minute: minute * 60)
-        receipts.add([], {"spam": minute})
+        receipts.add([], {(minute, "spam"): minute})
     search = Search(receipts)
     assert search.traffic(["spam", "ham"], 100, 10, 3) == {"spam": [209, 110, 0], "ham": [0, 0, 0]}
     assert (search.last_minute(["spam", "ham"]), search.last_minute(["ham"])) == (130, None)
