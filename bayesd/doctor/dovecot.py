@@ -89,7 +89,18 @@ def _check_socket(dovecot: DovecotConfig, service: Block) -> Iterator[Finding]:
         )
     elif not wanted.is_socket():
         yield _broken(f"{wanted} does not exist", "start or reload Dovecot")
+    groups = dovecot.root.block("service imap").words("extra_groups")
     for path, listener in listeners.items():
+        own_group = listener.get("group") == dovecot.root.get("default_internal_group")
+        if (
+            own_group
+            and groups
+            and not any(each == listener.get("group") or "default_internal" in each for each in groups)
+        ):
+            yield _broken(
+                f"IMAP processes cannot write to {path}",
+                f"add {listener.get('group')} to the extra_groups of `service imap`",
+            )
         if int(listener.get("mode") or "600", 8) & 0o002:
             yield fault(f"any local account can write to {path}, and so teach in any user's name", _REINSTALL)
 

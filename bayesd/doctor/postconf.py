@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bayesd.address import Address
 from bayesd.doctor.programs import find_program
+from bayesd.doctor.site import is_local
 from bayesd.errors import ConfigError
 
 _PORTS = {"smtp": "25", "submission": "587", "submissions": "465", "smtps": "465"}
@@ -19,6 +20,7 @@ _TABLE = re.compile(r"\b(?:hash|btree|lmdb|cdb|dbm|texthash|regexp|pcre|cidr):(/
 _RESTRICTIONS = ("client", "helo", "sender", "relay", "recipient", "data", "end_of_data")
 _MOST_TABLE_BYTES = 16 * 1024 * 1024
 
+FILTERS = ("content_filter", "smtpd_proxy_filter")
 TRANSPORTS = {
     "virtual_transport": "virtual_mailbox_domains",
     "mailbox_transport": "mydestination",
@@ -43,6 +45,9 @@ class PostfixService(NamedTuple):
     def words(self, name: str) -> list[str]:
         return self.get(name).replace(",", " ").split()
 
+    def has_option(self, name: str) -> bool:
+        return name in self.settings.maps[0]
+
     def addresses(self) -> list[Address]:
         """Where it listens."""
         if self.kind != "inet":
@@ -62,6 +67,12 @@ class PostfixService(NamedTuple):
         )
         port = self.name.rpartition(":")[2]
         return self.get("smtpd_sasl_auth_enable") == "yes" and (is_closed or _PORTS.get(port, port) in ("587", "465"))
+
+    @property
+    def is_inbound(self) -> bool:
+        """Whether other servers send mail here. Not so where users do, or where a filter hands mail back."""
+        clears_filter = any(self.has_option(name) and not self.get(name) for name in FILTERS)
+        return not (self.is_submission or (clears_filter and all(map(is_local, self.addresses()))))
 
     @property
     def milters(self) -> str:
@@ -87,6 +98,17 @@ class PostfixConfig(NamedTuple):
     @property
     def servers(self) -> list[PostfixService]:
         return [service for service in self.services if service.command == "smtpd"]
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.main["config_directory"])
+
+    def transports(self) -> list[str]:
+        """Those that main.cf delivers by, and the table of those for local mailboxes."""
+        named = [self.main[name] for name, domains in TRANSPORTS.items() if self.main[domains]]
+        return named + re.findall(
+            r"\b[\w-]+:(?:inet|unix):\S+", with_tables(self.main["mailbox_transport_maps"]).partition("\n")[2]
+        )
 
     def destinations(self, text: str) -> Iterator[Address]:
         """The addresses that a setting or a table names. A socket's path may be meant inside the queue's chroot."""

@@ -6,13 +6,11 @@ from pathlib import Path
 from bayesd.config import MB
 from bayesd.daemon.circle import leads_to
 from bayesd.doctor.findings import Finding, fault, ok, warning
-from bayesd.doctor.postconf import TRANSPORTS, PostfixConfig, PostfixService, read_postfix, with_tables
+from bayesd.doctor.postconf import FILTERS, PostfixConfig, PostfixService, read_postfix, with_tables
 from bayesd.doctor.postfix_reports import check_reports, routes_reports
 from bayesd.doctor.postfix_transports import add_option, check_transport
 from bayesd.doctor.site import Site, is_local
 from bayesd.errors import ConfigError
-
-_FILTERS = ("content_filter", "smtpd_proxy_filter")
 
 
 def check_postfix(site: Site, folder: Path | None) -> Generator[Finding, None, bool | None]:
@@ -34,11 +32,11 @@ class _Wiring:
     def __init__(self, site: Site, postfix: PostfixConfig) -> None:
         self._site, self._postfix = site, postfix
         self._servers = postfix.servers
-        self._in_use = [postfix.main[name] for name, domains in TRANSPORTS.items() if postfix.main[domains]]
+        self._in_use = postfix.transports()
         self._transports = [value for value in self._in_use if self._leads_to(value, "proxy")]
 
     def findings(self) -> Iterator[Finding]:
-        after_queue, before_queue = (self._servers_with(name, "proxy") for name in _FILTERS)
+        after_queue, before_queue = (self._servers_with(name, "proxy") for name in FILTERS)
         routes = self._transports + [service.get("content_filter") for service in after_queue]
         is_by_table = self._leads_to(with_tables(self._postfix.main["transport_maps"]), "proxy")
         with_milter = [each for each in self._servers if self._leads_to(each.milters, "milter")]
@@ -77,7 +75,7 @@ class _Wiring:
         wanted = self._site.config.listeners.get("proxy")
         if wanted is None or "proxy" in self._site.listeners:
             return False
-        routes = " ".join([*self._in_use, *(each.get(name) for each in self._servers for name in _FILTERS)])
+        routes = " ".join([*self._in_use, *(each.get(name) for each in self._servers for name in FILTERS)])
         return any(leads_to(address, wanted) for address in self._postfix.destinations(routes))
 
     def _no_mail(self) -> Finding:
@@ -86,8 +84,8 @@ class _Wiring:
             is_local(listeners[name]) for name in ("proxy", "milter") if name in listeners
         )
         return (warning if has_other_clients else fault)(
-            f"the Postfix of {self._postfix.main['config_directory']} passes no mail to this daemon's listeners",
-            "add a recipe of config/postfix, or mend the address or the kind of transport in it",
+            f"the Postfix of {self._postfix.folder} passes no mail to this daemon's listeners",
+            "run `bayesd setup`, or mend the address or the kind of transport in the recipe that you use",
         )
 
     def _check_lost_milters(self) -> Iterator[Finding]:
@@ -123,7 +121,7 @@ class _Wiring:
         for server in self._servers:
             if not any(leads_to(hop.address, address) for address in server.addresses()):
                 continue
-            is_front = any(self._leads_to(server.get(name), "proxy") for name in _FILTERS)
+            is_front = any(self._leads_to(server.get(name), "proxy") for name in FILTERS)
             if is_front and not all(map(is_local, server.addresses())):
                 yield fault(
                     f"the next hop is Postfix's service {server.name}, which passes mail to bayesd again, in a loop",
@@ -142,7 +140,7 @@ class _Wiring:
 
     def _check_return_listener(self, server: PostfixService) -> Iterator[Finding]:
         place = f"Postfix's return listener {server.name}"
-        for name in _FILTERS:
+        for name in FILTERS:
             if self._leads_to(server.get(name), "proxy"):
                 yield fault(f"{place} passes mail to bayesd again, in a loop", add_option(server, f"{name}="))
         if self._transports:
@@ -170,7 +168,7 @@ def _check_milters(back: PostfixService) -> Iterator[Finding]:
     fix = f"in master.cf, add no_milters to the receive_override_options of {back.name}"
     if back.milters:
         yield fault("milters take filtered mail for local mail, so a DKIM milter signs an outsider's forgery", fix)
-    elif "no_milters" not in back.words("receive_override_options") and "smtpd_milters" not in back.settings.maps[0]:
+    elif "no_milters" not in back.words("receive_override_options") and not back.has_option("smtpd_milters"):
         yield warning("no_milters is missing, so any milter would take filtered mail for local mail", fix)
 
 
