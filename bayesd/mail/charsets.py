@@ -1,36 +1,43 @@
-"""From a MIME charset name to text."""
+"""From bytes and a MIME charset label to text, as mail clients do it: by the WHATWG Encoding Standard."""
 
-import encodings.aliases
+import codecs
 from functools import lru_cache
 
-# Mail clients read these labels as the superset that senders really use, as the WHATWG Encoding Standard does.
-_SUPERSETS = {
-    "ascii": "utf_8",
-    "big5": "cp950",
-    "euc_kr": "cp949",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "latin_1": "cp1252",
-    "shift_jis": "cp932",
+import turbohtml
+from turbohtml.detect import detect  # the module also registers the standard's decoders, as `whatwg-NAME`
+
+# Browsers refuse these, but mail clients read them.
+_MAIL_ONLY = {
+    **dict.fromkeys(("utf-7", "unicode-1-1-utf-7"), "utf-7"),
+    **dict.fromkeys(("iso-2022-kr", "csiso2022kr"), "iso2022_kr"),
+    "hz-gb-2312": "hz",
+    "utf-32": "utf-32",
 }
-_OTHER_NAMES = {"windows_874": "cp874", "windows_31j": "cp932"}
-# Python also has codecs that are no charsets (zlib, punycode, unicode_escape): a sender must not choose those.
-_CODECS = {name for name in encodings.aliases.aliases.values() if not name.endswith("_codec")} | {"koi8_u", "cp874"}
-_CODECS -= {"rot_13", "mbcs", "tactis"}
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_NOT_ASCII_WHEN_SEVEN_BIT = ("whatwg-UTF-16LE", "whatwg-UTF-16BE", "whatwg-ISO-2022-JP", *_MAIL_ONLY.values())
 
 
-def to_utf8(data: bytes, charset: bytes) -> bytes:
-    """Text in the named charset as valid UTF-8, which is also what a missing or unknown name means."""
-    codec, extends_ascii = _codec(charset[:40])
-    if extends_ascii and data.isascii():
-        return data
-    return data.decode(codec, "replace").encode(errors="replace")
+def decode(data: bytes, label: bytes, *, is_html: bool = False) -> str:
+    """A byte order mark outranks the label. Without a known label, the library looks at `<meta>` and at the bytes."""
+    codec = _codec(label[:40])
+    if data.isascii() and (codec not in _NOT_ASCII_WHEN_SEVEN_BIT if codec else b"\x1b$" not in data):
+        return data.decode()
+    if data.startswith(_BYTE_ORDER_MARKS) and codec != "utf-32":
+        codec = detect(data[:3]).codec
+    elif not codec:
+        codec = f"whatwg-{turbohtml.parse(data, detect_encoding=True).encoding}" if is_html else detect(data).codec
+    if codec == "whatwg-ISO-2022-JP":  # joined pieces have two escapes in a row, which the standard calls an error
+        data = data.replace(b"\x1b(B\x1b", b"\x1b")
+    return data.decode(codec or "utf-8", "replace").removeprefix("\ufeff")
 
 
 @lru_cache(maxsize=256)
-def _codec(charset: bytes) -> tuple[str, bool]:
-    name = encodings.normalize_encoding(charset.lower().decode("ascii", "ignore"))
-    name = name.removeprefix("x_").removesuffix("_i")  # RFC 1556: the suffix tells only the direction of writing
-    name = _OTHER_NAMES.get(name) or encodings.aliases.aliases.get(name, name)
-    codec = _SUPERSETS.get(name, name) if name in _CODECS else "utf_8"
-    return codec, codec.startswith(("utf_8", "cp125", "iso8859"))
+def _codec(label: bytes) -> str | None:
+    name = label.decode("ascii", "ignore").strip("\\\"' \t").replace("\0", "").lower()
+    if name in _MAIL_ONLY:
+        return _MAIL_ONLY[name]
+    try:
+        encoding = turbohtml.parse(b"", encoding=name).encoding if name else None
+    except LookupError:
+        return None
+    return None if encoding in (None, "replacement") else f"whatwg-{encoding}"

@@ -2,23 +2,28 @@
 
 import re
 
-from bayesd.mail.html import resolve_references, shown_source, without_tags
+from bayesd.mail.content import Content, read_plain
+from bayesd.mail.html.page import read_page
 
 _MOST_TEXTS = 100
-_FOLD = re.compile(rb"\r?\n[ \t]")
-_SHOWN = re.compile(rb'(?i)\n(?:summary|description|location|comment|(x-alt-desc))(?:;(?:[^":\n]|"[^"\n]*+")*+)?:(.*)')
+_FOLD = re.compile(r"\r?\n[ \t]")
+_SHOWN = re.compile(r'(?i)\n(?:summary|description|location|comment|(x-alt-desc))(?:;(?:[^":\n]|"[^"\n]*+")*+)?:(.*)')
+_ESCAPE = re.compile(r"\\(.)")
 
 
-def read_invitation(source: bytes) -> tuple[bytes, bytes]:
-    """All of it, to look for links in, and its text. A part that only claims to be a calendar is all text."""
-    calendar = _FOLD.sub(b"", source)
-    texts = [
-        resolve_references(without_tags(shown_source(_unescaped(value)))) if is_html else _unescaped(value)
-        for is_html, value in _SHOWN.findall(calendar)[:_MOST_TEXTS]
-    ]
-    return _unescaped(calendar), b"\n".join(texts) if texts else source
+def read_invitation(source: str) -> Content:
+    """Links count wherever they stand. A part that only claims to be a calendar is all text."""
+    calendar = _FOLD.sub("", source)
+    shown = _SHOWN.findall(calendar)[:_MOST_TEXTS]
+    if not shown:
+        return read_plain(source)
+    content = Content(keeps_lines=True)
+    for is_html, value in shown:
+        content.pieces += read_page(_unescaped(value)).text.decode() if is_html else _unescaped(value), "\n"
+    content.add_links_in(_unescaped(calendar))
+    return content.finished()
 
 
-def _unescaped(value: bytes) -> bytes:
+def _unescaped(value: str) -> str:
     """Section 3.3.11."""
-    return value.replace(b"\\n", b"\n").replace(b"\\N", b"\n").replace(b"\\", b"")
+    return _ESCAPE.sub(lambda escape: "\n" if escape[1] in "nN" else escape[1], value)

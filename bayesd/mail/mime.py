@@ -10,11 +10,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import repeat
-from urllib.parse import unquote_to_bytes
 
-from bayesd.mail.charsets import to_utf8
-from bayesd.mail.raw import Raw
-from bayesd.mail.strings import contains
+from bayesd.mail.charsets import decode
+from bayesd.mail.parameters import parameters
+from bayesd.mail.raw import BLOCK, MessageFile, Raw
+from bayesd.mail.transfer import decode_base64, decoded, encoding_in
 
 MAX_HEADER_BYTES = 256 * 1024
 MAX_FIELD_BYTES = 4096
@@ -25,6 +25,7 @@ MAX_SCANNED_BYTES = 200 * 1024 * 1024
 """Each level of nesting searches its content for boundaries once; this bounds the sum."""
 _NEAR = 16 * 1024  # by this far into a part, its own header has ended
 _COMPILING_COST = 1000  # in bytes scanned, for each byte of a pattern
+_MAX_DECODED = 2 * 1024 * 1024
 _MAX_HEADER_SEARCH = 16 * 1024 * 1024
 
 MESSAGE_TYPES = ("message/rfc822", "message/global")
@@ -33,29 +34,54 @@ BLANK_LINE = re.compile(rb"\n\r?\n")
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,64}(?:>?From (?! *:)[^\n]{0,1000}\n)?")
 _FIELD_START = re.compile(rb"[!-9;-~]{1,200}[ \t]{0,8}:")
 _FOLD = re.compile(rb"\n[ \t]")
-_MEDIA_TYPE = re.compile(rb"\s*([\w.+-]{1,80}/[\w.+-]{1,120})")
-_ENCODING = re.compile(rb"(?i)\s*(?:(base64)|quoted-printable)")
-_PARAMETER = re.compile(rb"""[;\s]([\w-]+)(\*\d*\*?)? *= *(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))""")
-_QUOTED_PAIR = re.compile(rb"\\(.)")
-_DELIMITER_END = re.compile(rb"(--)?[ \t]*+\r?(?:\n|\Z)")
+_STRAY_LINE = re.compile(rb"\n(?![ \t]++[^\s<]|[\w-]{1,200}:(?!//))")
+_MEDIA_TYPE = re.compile(rb"""(?:[\s"']|\([^)]*+\))*+([\w.+-]{1,80}) ?/ ?([\w.+-]{1,120})""")
+_DELIMITER_END = re.compile(rb"(--)?[ \t]{0,1000}+\r?(?:\n|\Z)")
+_ANY_DELIMITER = re.compile(rb"(?i)\n--(\S[^\r\n]{0,200}+)\r?\ncontent-")
+_ENCODED_LINE = re.compile(rb"\s*+[A-Za-z0-9+/=]{4,}+\r?(?:\n|\Z)")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})[^?\s]{0,20}\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?[^?\s]+\?[bBqQ]\?))?")
-_NOT_BASE64 = bytes(byte for byte in range(256) if not (bytes([byte]).isalnum() or byte in b"+/"))
 
 
 class Part:
     """A message or one of its parts: `headers` is the raw header block with LF line ends."""
 
-    __slots__ = ("_end", "_raw", "_start", "_values", "content_type", "fields", "headers", "is_alternative")
+    __slots__ = (
+        *("_after_blank_line", "_end", "_raw", "_start", "_type_field", "_values"),
+        *("content_type", "depth", "fields", "headers", "is_stand_in"),
+    )
 
     def __init__(self, raw: Raw, start: int, end: int, default_type: str = "text/plain") -> None:
-        self.headers, self._start = _split_headers(raw, start, end)
-        self._raw, self._end = raw, end
+        self.headers, self._after_blank_line = _split_headers(raw, start, end)
+        self._raw, self._start, self._end = raw, self._after_blank_line, end
+        if self._start == end or b"\n--" in self.headers:  # the blank line after the header may be missing
+            stray = _STRAY_LINE.search(raw, start, min(self._start, start + MAX_HEADER_BYTES))
+            self._start = stray.end() if stray else self._start
         self.fields = header_fields(self.headers)
         self._values = dict(reversed(self.fields))
-        media_type = _MEDIA_TYPE.match(self._values.get(b"content-type", b""))
-        self.content_type = media_type[1].lower().decode() if media_type else default_type
-        self.is_alternative = False
-        """Whether it lies within a multipart/alternative."""
+        self._type_field = self._values.get(b"content-type", b"")[:MAX_FIELD_BYTES]
+        self.content_type = _media_type(self._type_field) or default_type
+        if len(self._values) < len(self.fields) and not self.content_type.startswith("multipart/"):
+            self._choose_among_repeats()
+        self.depth = 0
+        """How many multiparts and messages it lies within."""
+        self.is_stand_in = False
+        """Whether it is an alternative that clients pass over for a richer one (RFC 2046 section 5.1.4)."""
+
+    def _choose_among_repeats(self) -> None:
+        """Some clients go by the first copy of a field and some by the last, so take the one that shows more."""
+        for name, value in self.fields:
+            if name == b"content-type":
+                kind = _media_type(value[:MAX_FIELD_BYTES])
+                if kind.startswith(("multipart/", "text/html")) and not self.content_type.startswith("multipart/"):
+                    self.content_type, self._type_field = kind, value[:MAX_FIELD_BYTES]
+            elif name == b"content-transfer-encoding" and not self._encoding and self._may_be(encoding_in(value)):
+                self._values[name] = value
+
+    def _may_be(self, encoding: bytes) -> bool:
+        return encoding != b"base64" or bool(
+            _ENCODED_LINE.match(self._raw, self._start, min(self._end, self._start + 1000))
+        )
 
     def field(self, name: bytes) -> bytes:
         """The unfolded value of the first field with this lower-case name, or nothing."""
@@ -68,18 +94,33 @@ class Part:
 
     @property
     def charset(self) -> bytes:
-        return _charset(self._values.get(b"content-type", b"")[:MAX_FIELD_BYTES])
+        return _parameters(self._type_field).get(b"charset", b"")
+
+    @property
+    def joins_lines(self) -> bool:
+        """Whether a space at the end of a line only marks that the line goes on (RFC 3676 section 4.2)."""
+        found = _parameters(self._type_field)
+        return found.get(b"delsp", b"").lower() == b"yes" and found.get(b"format", b"").lower() == b"flowed"
 
     @property
     def filename(self) -> str:
-        name = _parameter(self.field(b"content-disposition"), b"filename")
-        return decode_words(name or _parameter(self.field(b"content-type"), b"name"))
+        name = _parameters(self.field(b"content-disposition")[:MAX_FIELD_BYTES]).get(b"filename")
+        return decode_words(name or _parameters(self._type_field).get(b"name", b""))
+
+    @property
+    def is_attachment(self) -> bool:
+        return self.field(b"content-disposition")[:10].lower() == b"attachment"
+
+    @property
+    def _encoding(self) -> bytes:
+        return encoding_in(self._values.get(b"content-transfer-encoding", b""))
 
     def edges(self, size: int) -> bytes:
-        """The body as it was sent, or so much of each of its ends."""
-        if self.size <= 2 * size:
-            return self._raw[self._start : self._end]
-        return self._raw[self._start : self._start + size] + self._raw[self._end - size : self._end]
+        """All that follows the first blank line, as it was sent, or so much of each of its ends."""
+        start, end = self._after_blank_line, self._end
+        if end - start <= 2 * size:
+            return self._raw[start:end]
+        return self._raw[start : start + size] + self._raw[end - size : end]
 
     def body(self, limit: int | None = None) -> bytes:
         """The body without its transfer encoding.
@@ -90,15 +131,22 @@ class Part:
             data = self._raw[self._start : self._end]
         else:
             data = _with_lf(self._raw[self._start : min(self._end, self._start + 2 * limit)])[:limit]
-        encoding = _ENCODING.match(self._values.get(b"content-transfer-encoding", b""))
-        if not encoding:
-            return data
-        return _decode_base64(data) if encoding[1] else binascii.a2b_qp(data)
+        return b"".join(decoded([data], self._encoding))
+
+    def blocks(self) -> Iterator[bytes]:
+        """The decoded body a block at a time, with LF line ends."""
+        starts = range(self._start, self._end, BLOCK)
+        return decoded((_with_lf(self._raw[start : min(start + BLOCK, self._end)]) for start in starts), self._encoding)
+
+    def decoded_ends(self, size: int) -> bytes:
+        """About so much of each end of a body that is over twice as long."""
+        last_lines = self._raw[self._end - size : self._end].partition(b"\n")[2]
+        return self.body(size) + b"".join(decoded([last_lines], self._encoding))
 
     def leaves(self, *, enter_messages: bool = False) -> list["Part"]:
         """The parts that hold content, in order. A multipart that cannot be split is itself a leaf.
 
-        So is an attached message/rfc822, unless `enter_messages` is set.
+        So is an attached message, unless `enter_messages` is set.
         """
         return Walk(enter_messages).leaves(self)
 
@@ -121,25 +169,30 @@ def header_field(headers: bytes, name: str) -> bytes | None:
     return next((value.strip() for found, value in header_fields(_with_lf(headers)) if found == wanted), None)
 
 
-def decode_words(value: bytes) -> str:
-    """A field's value as text, with its RFC 2047 encoded words decoded."""
-    value = value[:MAX_FIELD_BYTES]
-    if not contains(value, b"=?"):
-        return value.decode(errors="replace")
+def decode_words(value: bytes, body_charset: bytes = b"") -> str:
+    """A field's value as text, with its RFC 2047 encoded words decoded.
+
+    Raw 8-bit bytes are UTF-8 (RFC 6532). If they are not, clients take them to be in the charset of the body.
+    """
+    value, own = value[:MAX_FIELD_BYTES], b""
+    if not value.isascii():
+        own = body_charset if _NOT_UTF8.search(value.decode(errors="surrogateescape")) else b"utf-8"
+    if b"=?" not in value:
+        return decode(value, own)
     # Senders split one character over two words, so neighbours in one charset are decoded together.
     runs: list[tuple[bytes, bytes]] = []
     position = 0
     for word in _ENCODED_WORD.finditer(value):
         charset, encoding, payload = word.groups()
-        data = _decode_base64(payload) if encoding in b"bB" else binascii.a2b_qp(payload, header=True)
+        data = decode_base64(payload) if encoding in b"bB" else binascii.a2b_qp(payload, header=True)
         if word.start() > position:
-            runs.append((value[position : word.start()], b""))
+            runs.append((value[position : word.start()], own))
         elif runs and runs[-1][1] == charset:
             data = runs.pop()[0] + data
         runs.append((data, charset))
         position = word.end()
-    runs.append((value[position:], b""))
-    return b"".join([to_utf8(data, charset) for data, charset in runs]).decode()
+    runs.append((value[position:], own))
+    return "".join([decode(data, charset) for data, charset in runs])
 
 
 class Walk:
@@ -153,36 +206,55 @@ class Walk:
         self.shortfall = ""
         """Why some parts were not told apart, if any were not."""
 
-    def leaves(self, part: Part, depth: int = 0) -> list[Part]:
-        found = []
-        if depth < MAX_DEPTH and part.content_type.startswith(("multipart/", "message/")):
-            is_alternative = part.is_alternative or part.content_type == "multipart/alternative"
+    def leaves(self, part: Part) -> list[Part]:
+        branches = []
+        if part.depth < MAX_DEPTH:
             for child in self._children(part):
-                child.is_alternative = is_alternative
+                child.depth = part.depth + 1
                 self.header_bytes_left -= len(child.headers)
-                found += self.leaves(child, depth + 1)
-        if not found and part.content_type.startswith("multipart/"):
-            self.shortfall = (
-                self.shortfall or f"a multipart has no boundary lines, or lies over {MAX_DEPTH} levels deep"
-            )
-        return found or [part]
+                branches.append(self.leaves(child))
+        if not branches:
+            if part.content_type.startswith("multipart/") and not self.shortfall:
+                self.shortfall = f"a multipart has no boundary lines, or lies over {MAX_DEPTH} levels deep"
+            return [part]
+        if part.content_type == "multipart/alternative":
+            _mark_stand_ins(branches)
+        return [leaf for branch in branches for leaf in branch]
 
     def _children(self, part: Part) -> Iterator[Part]:
         if part.content_type.startswith("multipart/"):
-            # RFC 2046 section 5.1.5
-            default_type = "message/rfc822" if part.content_type == "multipart/digest" else "text/plain"
-            for start, end in self._sections(part):
-                yield Part(part._raw, start, end, default_type)
-        elif self.enter_messages and part.content_type in MESSAGE_TYPES:
-            if not _ENCODING.match(part.field(b"content-transfer-encoding")):
+            yield from self._parts_of(part)
+        elif self.enter_messages and _is_message(part):
+            if not part._encoding:
                 yield Part(part._raw, part._start, part._end)
-            elif self._afford(8 * (part._end - part._start)):  # decoding is that much dearer than searching
-                yield read_message(part.body())
+            elif data := self._decoded(part):
+                yield read_message(data)
 
-    def _sections(self, part: Part) -> Iterator[tuple[int, int]]:
+    def _parts_of(self, multipart: Part) -> Iterator[Part]:
+        """If the declared boundary never comes, the first line that looks like one serves."""
+        raw, start, end = multipart._raw, max(multipart._start - 1, 0), multipart._end
+        # RFC 2046 section 5.1.5
+        default_type = "message/rfc822" if multipart.content_type == "multipart/digest" else "text/plain"
+        if multipart._encoding == b"base64" and multipart._may_be(b"base64"):  # forbidden, but done
+            raw = b"\n" + self._decoded(multipart)
+            start, end = 0, len(raw)
+        is_split = False
+        for section in self._sections(raw, start, end, _parameters(multipart._type_field).get(b"boundary", b"")):
+            is_split = True
+            yield Part(raw, *section, default_type)
+        if not is_split and (line := _ANY_DELIMITER.search(raw, start, min(end, start + _NEAR))):
+            for section in self._sections(raw, start, end, line[1]):
+                yield Part(raw, *section, default_type)
+
+    def _decoded(self, part: Part) -> bytes:
+        """The start of a part that has parts of its own. Decoding is eight times as dear as searching."""
+        if part.size > _MAX_DECODED:
+            self.shortfall = "an encoded multipart is too large"
+        return part.body(_MAX_DECODED) if self._afford(8 * min(part.size, _MAX_DECODED)) else b""
+
+    def _sections(self, raw: Raw, position: int, end: int, boundary: bytes) -> Iterator[tuple[int, int]]:
         """Where each part of a multipart starts and ends (RFC 2046 section 5.1.1)."""
-        raw, position, end = part._raw, max(part._start - 1, 0), part._end
-        boundary = _parameter(part.field(b"content-type"), b"boundary").rstrip()
+        boundary = boundary.rstrip()
         if not boundary or not self._afford(end - position):
             return
         start, is_closed = None, False
@@ -208,7 +280,7 @@ class Walk:
                 # The line only starts as ours does. A pattern is slow to compile, but passes any number of such lines.
                 if not self._afford(_COMPILING_COST * len(delimiter)):
                     return
-                rest = re.compile(re.escape(delimiter) + _DELIMITER_END.pattern).search(raw, found, end)
+                rest = _search(re.compile(re.escape(delimiter) + _DELIMITER_END.pattern), raw, found, end)
                 if not rest:
                     return
                 found = rest.start()
@@ -221,6 +293,32 @@ class Walk:
             return False
         self.bytes_left -= size
         return True
+
+
+def _is_message(part: Part) -> bool:
+    kind = part.content_type
+    return kind in MESSAGE_TYPES or (kind.startswith("application/") and part.filename.lower().endswith(".eml"))
+
+
+def _mark_stand_ins(alternatives: list[list[Part]]) -> None:
+    """Clients show the last alternative that has HTML. An invitation or a file in another is shown as well."""
+    for shown in reversed(alternatives):
+        if any(part.content_type == "text/html" and part.size and not part.is_attachment for part in shown):
+            for part in (part for alternative in alternatives if alternative is not shown for part in alternative):
+                is_text = part.content_type.startswith("text/") and part.content_type != "text/calendar"
+                part.is_stand_in = is_text and not part.is_attachment
+            return
+
+
+def _search(pattern: re.Pattern[bytes], raw: Raw, start: int, end: int) -> re.Match[bytes] | None:
+    """For a pattern whose matches are short. A message in a file is not brought into memory as a whole."""
+    for place in range(start, end, BLOCK):
+        found = pattern.search(raw, place, min(place + BLOCK + _NEAR, end))
+        if found and found.start() < place + BLOCK:
+            return found
+        if isinstance(raw, MessageFile):
+            raw.release_pages()
+    return None
 
 
 def _find(raw: Raw, delimiter: bytes, start: int, end: int) -> int:
@@ -242,38 +340,15 @@ def _split_headers(raw: Raw, start: int, end: int) -> tuple[bytes, int]:
         line_end = 2 if raw.startswith(b"\r\n", start, end) else int(raw.startswith(b"\n", start, end))
         return b"", start + line_end
     end = min(end, start + _MAX_HEADER_SEARCH)
-    blank = BLANK_LINE.search(raw, start, end)
+    blank = _search(BLANK_LINE, raw, start, end)
     headers_end, body_start = blank.span() if blank else (end, end)
     return _with_lf(raw[start : min(headers_end, start + 2 * MAX_HEADER_BYTES)])[:MAX_HEADER_BYTES], body_start
 
 
 @lru_cache(maxsize=256)
-def _charset(content_type: bytes) -> bytes:
-    return _parameter(content_type.strip(), b"charset")
+def _media_type(field: bytes) -> str:
+    found = _MEDIA_TYPE.match(field)
+    return b"/".join(found.groups()).lower().decode() if found else ""
 
 
-def _parameter(value: bytes, name: bytes) -> bytes:
-    """A parameter of a Content- field. RFC 2231's sections are joined, and its charset is turned into UTF-8."""
-    sections: list[bytes] = []
-    charset = b""
-    for found, section, quoted, bare in _PARAMETER.findall(value, 0, MAX_FIELD_BYTES):
-        if found.lower() != name:
-            continue
-        text: bytes = _QUOTED_PAIR.sub(rb"\1", quoted) if contains(quoted, b"\\") else quoted or bare
-        if not section:
-            return text
-        if section.endswith(b"*"):
-            if not sections and text.count(b"'") >= 2:
-                charset, _language, text = text.split(b"'", 2)
-            text = unquote_to_bytes(text)
-        sections.append(text)
-    joined = b"".join(sections)
-    return to_utf8(joined, charset) if charset else joined
-
-
-def _decode_base64(data: bytes) -> bytes:
-    try:
-        return binascii.a2b_base64(data)
-    except binascii.Error:  # cut short, or padded wrongly
-        letters = data.translate(None, _NOT_BASE64)
-        return binascii.a2b_base64(letters[: len(letters) - (len(letters) % 4 == 1)] + b"==")
+_parameters = lru_cache(maxsize=256)(parameters)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import turbohtml
 
 from bayesd.errors import InputError
-from bayesd.mail.charsets import to_utf8
+from bayesd.mail.charsets import decode
 from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, Walk, header_field, read_message
 from bayesd.mail.outlook import msg_header, tnef_messages
 from bayesd.mail.raw import Raw
@@ -157,7 +157,7 @@ def _claim(parts: list[Part]) -> Label | None:
 def _first_id(parts: list[Part]) -> str | None:
     """The id in the first copy of our header that the texts show. A later one was written by the message's sender."""
     for part in parts[:_MAX_TEXT_PARTS]:
-        text = to_utf8(part.body(_MAX_TEXT), part.charset).decode()
+        text = decode(part.body(_MAX_TEXT), part.charset)
         if part.content_type == "text/html":
             text = turbohtml.parse(text).text
         if receipt_id := _id_in(text):

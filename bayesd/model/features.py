@@ -16,13 +16,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesd.mail.extract import MAX_LINE, MAX_TEXT, Extract
+from bayesd.mail.content import MAX_TEXT
+from bayesd.mail.extract import MAX_LINE, Extract
 from bayesd.mail.fields import MAX_FIELDS
 from bayesd.mail.strings import find, translate
 from bayesd.model.facts import NAMES, facts_of
 from bayesd.model.lookalikes import fold
 
-VERSION = 6
+VERSION = 7
 Keys = NDArray[np.uint32]
 
 

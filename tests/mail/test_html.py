@@ -11,7 +11,7 @@ def seen(source):
     ("source", "text"),
     [
         ("V<b>ia</b>g<!-- a > b -->r<made-up>a", "Viagra"),
-        ("one<BR>two<p class=x>three</td><td>four", "one two three four"),
+        ("one<BR>two<p class=x>three<table><td>four", "one two three four"),
         ("<title>no</title><STYLE>p{}</STYLE><script>a<b</script>yes", "yes"),
         ("<!-->yes<!-- never closed", "yes"),
         ("a &lt;b&gt; &#86;&#x69;&eacute;&nbsp;&amp;amp; &unknown;", "a <b> Vié &amp; &unknown;"),
@@ -53,8 +53,8 @@ def test_hidden_elements_are_cut(hidden):
 @pytest.mark.parametrize(
     "source",
     [
-        '<td style="font-size:0px"><div style="font-size:14px">yes</div></td>',
-        '<td bgcolor="#0000aa"><a style="color:#ffffff">yes</a></td>',
+        '<table><td style="font-size:0px"><div style="font-size:14px">yes</div></td>',
+        '<table><td bgcolor="#0000aa"><a style="color:#ffffff">yes</a></td>',
         '<a style="color:#fff;background:navy">yes</a>',
         '<p style="background-color:#fff;font-size:0.9em;opacity:0.5;margin-top:0">yes</p>',
         '<img style="display:none" src=x>yes',
@@ -64,8 +64,8 @@ def test_hidden_elements_are_cut(hidden):
         '<style media="print">.x{display:none}</style><p class=x>yes</p>',
         '<style media="screen and (max-width:600px)">.x{display:none}</style><p class=x>yes</p>',
         '<a title="Ten hidden gems">yes</a>',
-        '<td style="font-size:0"><div class="text">yes</div></td>',
-        '<td style="font-size:0"><div style="font:16px Arial">yes</div></td>',
+        '<style>.text{font-size:1rem}</style><table><td style="font-size:0"><div class="text">yes</div></td>',
+        '<table><td style="font-size:0"><div style="font:16px Arial">yes</div></td>',
         '<p style="font-size:0;font-size:16px;mso-bidi-font-size:1pt;backface-visibility:hidden">yes</p>',
         '<body style="background:#fff url(dark.jpg)"><p style="color:#fff">yes</p>',
     ],

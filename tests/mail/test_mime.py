@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesd.mail.charsets import to_utf8
+from bayesd.mail.charsets import decode
 from bayesd.mail.mime import MAX_PARTS, decode_words, header_field, read_message
 from tests.support.corpora import NAMES, corpus
 
@@ -31,7 +31,7 @@ def test_nested_parts_come_in_order_without_preamble_or_epilogue():
     raw = multipart(inner, b"Content-Type: image/gif\nContent-Transfer-Encoding: BASE64\n\ndGhyZWU=")
     assert leaves(raw) == [("text/plain", b"one"), ("text/html", b"two"), ("image/gif", b"three")]
     assert leaves(raw.replace(b"\n", b"\r\n")) == leaves(raw)
-    assert [part.is_alternative for part in read_message(raw).leaves()] == [True, True, False]
+    assert [part.is_stand_in for part in read_message(raw).leaves()] == [True, False, False]
 
 
 @pytest.mark.parametrize("boundary", [b"a;b", b"a b", b"=_(x)+?", b"-"])
@@ -121,12 +121,12 @@ def test_encoded_words(value, text):
     ],
 )
 def test_charsets_are_read_as_mail_clients_read_them(label, codec, text):
-    assert to_utf8(text.encode(codec), label) == text.encode()
+    assert decode(text.encode(codec), label) == text
 
 
 @pytest.mark.parametrize("label", [b"unicode_escape", b"zlib", b"idna", b"undefined", b"rot13", b"\0", b"\xff"])
 def test_a_sender_cannot_choose_a_codec_that_is_no_charset(label):
-    assert to_utf8(b"\\x41 \xc3\xa9", label) == "\\x41 é".encode()
+    assert decode(b"\\x41 \xc3\xa9", label) == "\\x41 é"
 
 
 @given(

@@ -1,0 +1,1 @@
+"""HTML as a browser shows it: `page` walks the tree, `sheet` and `css` say what is declared, `look` what results."""
