@@ -83,7 +83,7 @@ def _learn_paths(args: argparse.Namespace, config: Config, sifter: Sifter) -> in
                 for mail, owner in sources
                 for item in sifter.with_label(args.label, mail)
             )
-        code = teach(config, words, args.user, create=True)
+        code = teach(config, words, args.user, create=True, by_folder=args.label == "mailbox")
     if len(owners) == 1 and "@" in (owner := owners.pop()):
         print(printable(f"This is {owner}'s mail: erasing that user will remove it."))
     return code

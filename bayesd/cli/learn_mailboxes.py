@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from bayesd.cli.output import counted, progress, warn
-from bayesd.cli.teaching import open_for_teaching, print_outcomes, read_lessons, to_lessons
+from bayesd.cli.teaching import open_for_teaching, print_outcomes, read_lessons, to_lessons, without_reported
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
 from bayesd.engine.users import UserNames
@@ -99,6 +99,7 @@ def learn_mailboxes(
             # A user's memory keeps their last lessons, so the newest mail is taught last.
             ranked = sorted(its_readings, key=lambda each: -each[1].rank)
             lessons = to_lessons(engine, user, [(reading, tag.label) for reading, tag in ranked], set())
+            lessons = without_reported(engine, lessons, tally)
             tally.update(engine.learn(held_out.take_from(user, lessons), user, "cli", batch))
     verdicts = held_out.verdicts(engine)
     with engine.rewriting():

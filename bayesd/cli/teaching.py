@@ -38,11 +38,13 @@ class Word(NamedTuple):
     """Whose mailbox it comes from, if that is known: an address, a login or a path."""
 
 
-def teach(config: Config, words: Iterable[tuple[Item, Word]], address: str | None, *, create: bool) -> int:
-    """Teach, print what came of it, and give the exit code."""
+def teach(
+    config: Config, words: Iterable[tuple[Item, Word]], address: str | None, *, create: bool, by_folder: bool = False
+) -> int:
+    """Teach, print what came of it, and give the exit code. `by_folder` says that folders gave the labels."""
     words = iter(words)
     first = list(islice(words, 2))
-    batch = time.time_ns() if len(first) > 1 else 0
+    batch = time.time_ns() if by_folder or len(first) > 1 else 0
     if batch:
         yield_to_mail(config.data_dir)
     readings = read_lessons(config, chain(first, words))
@@ -56,6 +58,8 @@ def teach(config: Config, words: Iterable[tuple[Item, Word]], address: str | Non
             owners = [engine.users.recipient(owner)] if owner else []
             for part in chunked(of_owner, _A_COMMIT):
                 lessons = to_lessons(engine, user, [(reading, word.label) for reading, word in part], spam)
+                if by_folder:
+                    lessons = without_reported(engine, lessons, tally)
                 tally.update(engine.learn(lessons, user, "cli", batch, owners))
     if not batch:
         stand_in_for_keeper(engine)
@@ -96,6 +100,20 @@ def to_lessons(
     ]
     spam.update(sample.identity for sample, label in lessons if label == "spam")
     return [(sample, "spam" if sample.identity in spam else label) for sample, label in lessons]
+
+
+def without_reported(engine: "Engine", lessons: list[tuple[Sample, L]], tally: Counter[str]) -> list[tuple[Sample, L]]:
+    """Some ways to report spam leave the message where it lies, and its folder must not then make it ham."""
+
+    def is_reported(sample: Sample) -> bool:
+        return any(
+            each.label == "spam" and each.route in ("mail", "dashboard", "spamd", "cli") and not each.batch
+            for each in engine.labels(sample.identity)
+        )
+
+    kept = [(sample, label) for sample, label in lessons if label != "ham" or not is_reported(sample)]
+    tally["kept as reported spam"] += len(lessons) - len(kept)
+    return kept
 
 
 def print_outcomes(engine: "Engine", tally: Counter[str], skipped: int) -> None:

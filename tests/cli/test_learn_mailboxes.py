@@ -98,3 +98,12 @@ def test_a_dovecot_that_cannot_list_its_accounts_is_named(site):
         said = site.run("learn", "mailboxes", "--config", site.folder / "bayesd.toml", code=78).stderr
     assert re.search(rb"cannot list its accounts.*pattern", said)
     assert not site.data.exists()
+
+
+@pytest.mark.parametrize("command", ["mailbox", "mailboxes"])
+def test_a_folder_does_not_overrule_a_report(site, command):
+    desk = maildir(site, "desk", [message("Wanted"), message("Reported, and left in the inbox")])
+    site.run("learn", "spam", "-", "--user", USERS[0], stdin=message("Reported, and left in the inbox"))
+    done = learn(site) if command == "mailboxes" else site.run("learn", "mailbox", desk)
+    assert b"1 kept as reported spam" in done.stdout
+    assert site.counts() == (1, 1)
