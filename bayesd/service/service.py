@@ -85,7 +85,8 @@ class Service:
                 sample = impersonal_sample(sample.identity, sample.packed_extract)
             reading = unpack_extract(sample.packed_extract)
             before = self.engine.score(reading, name)
-            (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route))
+            owners = stored[0].users if stored and user is None else ()
+            (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route, owners=owners))
             outcome = result
             after = self.engine.score(reading, name)
         except InputError:
