@@ -117,11 +117,21 @@ class Users(Section, frozen=True):
 
 class Senders(Section, frozen=True):
     authserv_ids: tuple[str, ...] = ()
+    correspondent_days: Annotated[float, Meta(ge=0, le=3650)] = 180
 
     def __post_init__(self) -> None:
         for name in self.authserv_ids:
             if not re.fullmatch(r'[^\s;,()"*]+', name):
                 raise ValueError(f"authserv_ids: {name!r} is not the first word of an Authentication-Results field")
+
+
+class Traps(Section, frozen=True):
+    addresses: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for address in self.addresses:
+            if not re.fullmatch(r"[^\s@<>,;*]+@[^\s@<>,;*]+\.[^\s@<>,;*]+", address):
+                raise ValueError(f"addresses: {address!r} is not one whole address, such as old-list@example.com")
 
 
 class Folders(Section, frozen=True):
@@ -180,6 +190,7 @@ class Config(Section, frozen=True):
     scoring: Scoring = Scoring()
     users: Users = Users()
     senders: Senders = Senders()
+    traps: Traps = Traps()
     folders: Folders = Folders()
     dovecot: Dovecot = Dovecot()
     store: Store = Store()

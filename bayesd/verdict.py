@@ -10,6 +10,7 @@ Verdict = Literal["spam", "ham", "unsure", "unscored"]
 
 OPERATOR = ""
 """The user name of lessons that carry the operator's word."""
+_CLEAR_MARGIN, _CLEAR_HAM = 2.0, -6.0  # in log-odds
 
 
 def sigmoid(x: float) -> float:
@@ -27,6 +28,14 @@ class Score(msgspec.Struct, frozen=True):
     verdict: Verdict
     log_odds: float
     cutoff: float
+    by: str = ""
+    """The rule, correspondent or lesson that decided. It is empty if the site's model did."""
+
+    def overruled(self, label: Label, by: str) -> "Score":
+        """This score, moved as far as it must be to give that verdict clearly."""
+        if label == "spam":
+            return Score("spam", max(self.log_odds, self.cutoff + _CLEAR_MARGIN), self.cutoff, by)
+        return Score("ham", min(self.log_odds, _CLEAR_HAM, self.cutoff - _CLEAR_MARGIN), self.cutoff, by)
 
     @property
     def probability(self) -> float:
@@ -42,7 +51,12 @@ class Score(msgspec.Struct, frozen=True):
 
     def describe(self) -> dict[str, object]:
         """As the commands and the API give it in JSON."""
-        return {"verdict": self.verdict, "probability": self.probability, "log_odds": float(self.log_odds)}
+        return {
+            "verdict": self.verdict,
+            "probability": self.probability,
+            "log_odds": float(self.log_odds),
+            "by": self.by or None,
+        }
 
 
 UNSCORED = Score("unscored", 0.0, 0.0)

@@ -1,13 +1,15 @@
-"""List lessons, newest first: when, which label, by which route, who, and the message's subject."""
+"""List lessons and changes of rules, newest first: when, which label, by which route, who, and the subject."""
 
 import argparse
 import os
+from itertools import islice
 
 import msgspec
 
-from bayesd.cli.selection import add_selection, print_lessons, read_selection, subject_of
+from bayesd.cli.selection import add_selection, label_and_subject, print_entries, read_selection, selected
 from bayesd.cli.store import open_engine
 from bayesd.config import Config
+from bayesd.store.records import Rule
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,18 +20,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, config: Config) -> int:
     engine = open_engine(config)
-    lessons = engine.history(read_selection(args, engine), max(args.limit, 0) or None)
+    entries = islice(selected(engine, read_selection(args, engine)), max(args.limit, 0) or None)
     if not args.json:
-        print_lessons(engine, lessons)
+        print_entries(engine, entries)
         return os.EX_OK
-    for lesson in lessons:
+    for entry in entries:
+        label, subject = label_and_subject(engine, entry)
         fields = {
-            "time": lesson.time,
-            "user": lesson.user or None,
-            "route": lesson.route,
-            "label": lesson.label or "forget",
-            "identity": lesson.identity.hex(),
-            "subject": subject_of(engine, lesson),
+            "stamp": entry.stamp.hex(),
+            "time": entry.time,
+            "user": entry.user or None,
+            "route": entry.route,
+            "label": label,
+            "subject": subject,
+            **({"rule": entry.describe()} if isinstance(entry, Rule) else {"identity": entry.identity.hex()}),
         }
         print(msgspec.json.encode(fields).decode())
     return os.EX_OK

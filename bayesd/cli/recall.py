@@ -4,8 +4,8 @@ Nothing is deleted, and --undo puts them back. They are learned as spam, as the 
 
 import argparse
 import os
-import re
 
+from bayesd.cli.arguments import receipt_id
 from bayesd.cli.output import confirm, counted, printable, warn
 from bayesd.cli.store import open_engine, stand_in_for_keeper
 from bayesd.config import Config
@@ -14,9 +14,15 @@ from bayesd.protocols.recall import Copy, Findings, Recall
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", type=_id, help="from the X-Bayesd header, the log or the dashboard")
+    parser.add_argument("id", metavar="ID", type=receipt_id, help="from the X-Bayesd header, the log or the dashboard")
     parser.add_argument(
-        "--except", dest="excepted", metavar="ID", type=_id, action="append", default=[], help="leave a near-copy alone"
+        "--except",
+        dest="excepted",
+        metavar="ID",
+        type=receipt_id,
+        action="append",
+        default=[],
+        help="leave a near-copy alone",
     )
     parser.add_argument("--undo", action="store_true", help="put recalled copies back, and withdraw the lessons")
     parser.add_argument("--yes", action="store_true", help="do not ask first")
@@ -45,12 +51,6 @@ def run(args: argparse.Namespace, config: Config) -> int:
     for fault in faults:
         warn(fault)
     return os.EX_TEMPFAIL if faults else os.EX_OK
-
-
-def _id(text: str) -> str:
-    """The id may be pasted with the rest of our header, or of a log line."""
-    found = re.search(r"\b[0-9a-f]{48}\b", text.lower())
-    return found[0] if found else text
 
 
 def _show(findings: Findings) -> None:

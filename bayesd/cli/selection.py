@@ -1,23 +1,25 @@
-"""Choosing lessons on the command line, and listing them."""
+"""Choosing lessons and rules on the command line, and listing them."""
 
 import argparse
+import heapq
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from operator import attrgetter
 from typing import get_args
 
 from bayesd.cli.output import printable
 from bayesd.engine.engine import Engine
 from bayesd.engine.history import Selection
-from bayesd.store.records import Lesson, Route
+from bayesd.store.records import Lesson, Route, Rule
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
     times = "2027-01-31, 2027-01-31T14:30 (local time, unless it has a zone), or an age such as 90m, 12h or 7d"
-    parser.add_argument("--user", metavar="ADDRESS", help="only this user's lessons")
+    parser.add_argument("--user", metavar="ADDRESS", help="only this user's lessons, and the rules for them")
     parser.add_argument("--since", metavar="TIME", type=parse_time, help=f"only from this time on: {times}")
     parser.add_argument("--until", metavar="TIME", type=parse_time, help="only before this time")
     parser.add_argument("--route", choices=get_args(Route), type=str.lower, help="only those that came this way")
@@ -44,16 +46,21 @@ def format_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).isoformat(timespec="seconds")
 
 
-def subject_of(engine: Engine, lesson: Lesson) -> str:
-    extract = engine.extract_of(lesson.stamp)
-    return extract.subject.decode(errors="replace") if extract else ""
+def selected(engine: Engine, selection: Selection) -> Iterator[Lesson | Rule]:
+    """Newest first."""
+    return heapq.merge(
+        engine.history(selection), engine.rules.history(selection), key=attrgetter("stamp"), reverse=True
+    )
 
 
-def print_lessons(engine: Engine, lessons: Iterable[Lesson]) -> None:
-    for lesson in lessons:
-        who, subject = lesson.user or "(operator)", subject_of(engine, lesson)[:70]
-        print(
-            printable(
-                f"{format_time(lesson.time)}  {lesson.label or 'forget':<6}  {lesson.route:<9}  {who:<24}  {subject}"
-            )
-        )
+def label_and_subject(engine: Engine, entry: Lesson | Rule) -> tuple[str, str]:
+    if isinstance(entry, Rule):
+        return "rule", f"{entry.effect}, for {entry.scope_name}"
+    extract = engine.extract_of(entry.stamp)
+    return entry.label or "forget", extract.subject.decode(errors="replace") if extract else ""
+
+
+def print_entries(engine: Engine, entries: Iterable[Lesson | Rule]) -> None:
+    for entry in entries:
+        who, (label, subject) = entry.user or "(operator)", label_and_subject(engine, entry)
+        print(printable(f"{format_time(entry.time)}  {label:<6}  {entry.route:<9}  {who:<24}  {subject[:100]}"))

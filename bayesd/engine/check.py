@@ -14,6 +14,7 @@ from bayesd.engine.sync.replay import Replayer
 from bayesd.store.ledger import Ledger
 from bayesd.store.memory import make_mark
 from bayesd.store.records import USER_DIGEST_SIZE, unpack_extract, user_digest
+from bayesd.store.rules import all_rules
 from bayesd.store.snapshot import LABEL_CODES, Snapshot
 from bayesd.verdict import Label
 
@@ -45,6 +46,8 @@ def _faults(snapshot: Snapshot) -> Iterator[str]:
     for label in get_args(Label):
         if (stored := getattr(snapshot.head, label)) != (expected := labelled[LABEL_CODES[label]]):
             yield f"the store counts {stored:,} {label}, but the lessons add up to {expected:,}"
+    if any(snapshot.record(rule.stamp) != rule for rule in all_rules(snapshot)):
+        yield "the index of rules does not match the rules"
     if not _memories_agree(snapshot):
         yield "the users' memories do not match their lessons"
 

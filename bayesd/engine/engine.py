@@ -5,22 +5,26 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 
+import lmdb
+
 from bayesd.config import Config
 from bayesd.engine.check import checkpoint_fault, ledger_faults
-from bayesd.engine.derived import bundle_of, sketch_of
+from bayesd.engine.correspondents import Correspondents
+from bayesd.engine.derived import bundle_of
 from bayesd.engine.erasure import holding_mail_of, lacks_owner
 from bayesd.engine.history import Selection, select
 from bayesd.engine.replica import Replica
+from bayesd.engine.rules import Rules
 from bayesd.engine.samples import scanned_sample
 from bayesd.engine.status import Status, read_status
 from bayesd.engine.sync.follower import Follower, State
 from bayesd.engine.sync.replay import Featurize, Replayer, featurize_on_this_core
 from bayesd.engine.sync.upkeep import Upkeep
 from bayesd.engine.users import UserNames
+from bayesd.engine.verdicts import decide
 from bayesd.errors import TemporaryError
 from bayesd.mail.extract import Extract
 from bayesd.model.model import Model
-from bayesd.model.personal import personalise
 from bayesd.store.ledger import Ledger
 from bayesd.store.presence import running
 from bayesd.store.receipts import Receipts
@@ -46,6 +50,8 @@ class Engine:
         self._ledger = Ledger(config.data_dir, create=create, durable=durable, watched=watched)
         self._replayer = Replayer(self._ledger, config.scoring, featurize)
         self._upkeep = Upkeep(self._ledger, self._replayer, config.store)
+        self.rules = Rules(self._ledger, self.users, config.senders)
+        self.correspondents = Correspondents(self._ledger, config.senders)
         self.receipts = Receipts(config.data_dir, config.store)
         self.node, self.is_new, self.is_read_only = self._ledger.node, self._ledger.is_new, self._ledger.is_read_only
 
@@ -75,16 +81,14 @@ class Engine:
 
     def score_all(self, extracts: list[Extract], users: Sequence[Sequence[str]]) -> list[list[Score]]:
         """For each of one or more messages, the score of each of its users. Together they cost less than one by one."""
-        sites, memory_of = self.current_model().score_all(bundle_of(extracts)), self._ledger.memories()
-
-        def personal(site: Score, extract: Extract, user: str) -> Score:
-            memory = memory_of(user) if user else None
-            return personalise(site, sketch_of(extract), *memory) if memory else site
-
-        return [
-            [personal(site, extract, user) for user in its_users]
-            for site, extract, its_users in zip(sites, extracts, users, strict=True)
-        ]
+        model = self.current_model()
+        sites, is_ready = model.score_all(bundle_of(extracts)), not model.missing()
+        try:
+            with self._ledger.read() as snapshot:
+                each = zip(sites, extracts, users, strict=True)
+                return [decide(snapshot, self.correspondents, *message, is_ready) for message in each]
+        except lmdb.PanicError:  # until the ledger is reopened, the site's score is better than none
+            return [[site] * len(its_users) for site, its_users in zip(sites, users, strict=True)]
 
     # Changing the ledger
 
@@ -109,12 +113,14 @@ class Engine:
         return given
 
     def undo(self, stamps: Iterable[bytes]) -> int:
-        """Remove lessons, and say how many there were. They stop counting after a replay: see `rewriting`."""
+        """Remove lessons and rules, and say how many. Lessons stop counting after a replay: see `rewriting`."""
         return self._ledger.undo(stamps)
 
     def erase(self, user: str) -> tuple[int, int]:
         """Remove a user's lessons, those that hold their mail, and their receipts. Counts lessons and receipts."""
-        stored = {name for lesson in self.history(Selection(person=user)) for name in lesson.people}
+        theirs = Selection(person=user)
+        stored = {name for lesson in self.history(theirs) for name in lesson.people}
+        stored |= {rule.user for rule in self.rules.history(theirs)}
         names = {user, *(name for name in (*stored, *self.receipts.users()) if self.users.is_of(user, name))}
         undone = self.undo(self.taught_from_mail_of(user))
         return undone + sum(map(self._ledger.erase, names)), sum(map(self.receipts.erase, names))
@@ -185,6 +191,8 @@ class Engine:
     def tidy(self) -> None:
         self._ledger.clear_stale_readers()
         self.receipts.expire()
+        if not self.is_read_only:
+            self.correspondents.expire()
 
     def settle(self) -> None:
         """Replay now, even if upkeep would wait, unless the model is already exact."""

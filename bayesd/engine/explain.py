@@ -34,7 +34,7 @@ class Explanation(msgspec.Struct):
 
 
 def explain(engine: Engine, extract: Extract, user: str = OPERATOR) -> Explanation:
-    site, score = engine.scores(extract, [OPERATOR, user])
+    site, score = engine.current_model().score(features_of(extract)), engine.score(extract, user)
     evidence, named = gather(engine.current_model(), extract, features_of(extract))
     rest: dict[str, float] = defaultdict(float)
     for each in evidence[MAX_EVIDENCE:]:
@@ -43,6 +43,8 @@ def explain(engine: Engine, extract: Extract, user: str = OPERATOR) -> Explanati
     evidence = evidence[:MAX_EVIDENCE]
     rest["prior"] += site.log_odds - sum(each.weight for each in evidence) - sum(rest.values())
     parts = [(name, float(part)) for name, part in rest.items() if abs(part) > _NEGLIGIBLE]
-    if score != site:
-        parts.append((PERSONAL, score.log_odds - site.log_odds))
+    if score.by or score.log_odds != site.log_odds:
+        parts.append(
+            (PERSONAL if score.by.startswith("lesson") or not score.by else score.by, score.log_odds - site.log_odds)
+        )
     return Explanation(score, evidence, parts)

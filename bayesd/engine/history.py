@@ -7,13 +7,13 @@ import msgspec
 
 from bayesd.engine.users import UserNames
 from bayesd.store.ledger import Ledger
-from bayesd.store.records import Lesson, Route
+from bayesd.store.records import Lesson, Route, Rule
 
 _CLOCK_SKEW_SECONDS = 600
 
 
 class Selection(msgspec.Struct, frozen=True):
-    """Lessons that meet every condition given. `since` is inclusive and `until` is not."""
+    """Lessons, or rules, that meet every condition given. `since` is inclusive and `until` is not."""
 
     user: str | None = None
     route: Route | None = None
@@ -24,12 +24,13 @@ class Selection(msgspec.Struct, frozen=True):
     person: str | None = None
     """Who gave the lesson, or whose mail it holds."""
 
-    def matches(self, lesson: Lesson, users: UserNames) -> bool:
+    def matches(self, lesson: Lesson | Rule, users: UserNames) -> bool:
         until = self.until
         if until is None and self.since is not None:
             until = time.time() + _CLOCK_SKEW_SECONDS
         return (
             (self.user is None or users.is_of(self.user, lesson.user))
+            and (self.stamps is None or lesson.stamp in self.stamps)
             and self.route in (None, lesson.route)
             and (self.since is None or lesson.time >= self.since)
             and (until is None or lesson.time < until)

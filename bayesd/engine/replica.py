@@ -11,7 +11,7 @@ from bayesd.errors import ConfigError
 from bayesd.store.environment import FORMAT
 from bayesd.store.ledger import Ledger
 from bayesd.store.receipts import Receipts
-from bayesd.store.records import AnyRecord, Erasure, Teaching, stamp_node, stamp_ns, user_digest
+from bayesd.store.records import AnyRecord, Erasure, Notice, Teaching, stamp_node, stamp_ns, user_digest
 from bayesd.store.snapshot import Snapshot
 
 
@@ -84,7 +84,8 @@ class Replica:
 
     def has_removed_any_of(self, segment: Segment) -> bool:
         with self._ledger.read() as snapshot:
-            return any(isinstance(each, Teaching) and snapshot.is_barred(each.lesson) for each in segment.records)
+            records = (each.lesson if isinstance(each, Teaching) else each for each in segment.records)
+            return any(not isinstance(each, Notice) and snapshot.is_barred(each) for each in records)
 
     def check_history(self, *known: bytes) -> None:
         """Raises ConfigError unless these stamps, which the cluster has under our id, fit our own history."""

@@ -81,7 +81,7 @@ def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
 
 
 def _judgement(score: Score) -> Judgement:
-    return Judgement(score.verdict, score.probability)
+    return Judgement(score.verdict, score.probability, score.by)
 
 
 def scanned_sample(user: str, stored: tuple[Receipt, Sample] | None) -> Sample | None:

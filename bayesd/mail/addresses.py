@@ -48,6 +48,10 @@ def registrable_domain(host: bytes) -> bytes:
     return (_private_suffix()(host.decode(errors="replace")) or "").encode() or host
 
 
+def is_public_suffix(domain: str) -> bool:
+    return _private_suffix()(domain) is None
+
+
 @cache
 def _private_suffix() -> Callable[[str], str | None]:
     from publicsuffixlist import PublicSuffixList  # takes 50 ms, which many commands need not spend

@@ -18,7 +18,8 @@ _MOST_STARS = 50
 
 
 def header_fields(score: Score, receipt_id: str, settings: Headers) -> list[tuple[str, str]]:
-    fields = [("X-Bayesd", f"{score.verdict}; probability={score.probability:.4f}; id={receipt_id}")]
+    by = f'; by="{score.by.encode("ascii", "backslashreplace").decode()}"' if score.by else ""
+    fields = [("X-Bayesd", f"{score.verdict}; probability={score.probability:.4f}; id={receipt_id}{by}")]
     if settings.shadow:
         return fields
     is_spam, points = score.verdict == "spam", score.points

@@ -8,10 +8,11 @@ from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.origin import Envelope
 from bayesd.mail.stamp import header_fields, own_names
 from bayesd.protocols.listener import Acceptor, Connection, Listener, Reason
-from bayesd.protocols.milter_codec import Mail, Quit, Refused, Session, refusal
+from bayesd.protocols.milter_codec import DISCARD, Mail, Quit, Refused, Session, refusal
 from bayesd.protocols.milter_outgoing import Outgoing, is_leaving, is_report
 from bayesd.protocols.peers import is_mail_server
 from bayesd.service.service import Service
+from bayesd.service.traps import Traps
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ async def serve(sock: socket.socket, service: Service) -> Listener:
 class _MilterAcceptor(Acceptor):
     def __init__(self, service: Service) -> None:
         super().__init__(service)
-        self.outgoing = Outgoing(service)
+        self.outgoing, self.traps = Outgoing(service), Traps(service)
 
     async def stop(self) -> None:
         await super().stop()
@@ -39,7 +40,7 @@ class _MilterAcceptor(Acceptor):
 class _MilterConnection(Connection):
     def __init__(self, acceptor: _MilterAcceptor) -> None:
         super().__init__(acceptor)
-        self._outgoing = acceptor.outgoing
+        self._outgoing, self._traps = acceptor.outgoing, acceptor.traps
         # One recipient past the limit shows that the list was cut short.
         self._session = Session(self.spool, self.limits.recipients + 1, own_names(self.service.config.headers))
         self._input_ended = False
@@ -135,8 +136,15 @@ class _MilterConnection(Connection):
 
     async def _answer(self, mail: Mail) -> bytes:
         service, config = self.service, self.service.config
+        trapped = [] if mail.login else self._traps.among(mail.recipients)
         try:
-            recipients, envelope = mail.recipients[: self.limits.recipients], Envelope(mail.sender, mail.client)
+            if trapped:
+                is_only_for_traps = len(trapped) == len(mail.recipients) <= self.limits.recipients
+                await self._traps.teach(mail.message, is_only_for_traps=is_only_for_traps)
+                if is_only_for_traps:
+                    return DISCARD
+            recipients = [each for each in mail.recipients[: self.limits.recipients] if each not in trapped]
+            envelope = Envelope(mail.sender, mail.client)
             scan = await service.scanner.scan(mail.message, recipients, "milter", envelope)
         except TemporaryError:
             return refusal(_FAULT)
@@ -147,7 +155,7 @@ class _MilterConnection(Connection):
         if mail.login and await is_mail_server(self.transport, config.server):
             self._outgoing.offer(mail, scan.score)
         fields = [] if is_leaving(mail) else header_fields(scan.score, scan.id, config.headers)
-        return self._session.acceptance(mail, fields)
+        return self._session.acceptance(mail, fields, trapped)
 
     def _fail(self, problem: str) -> None:
         log.warning("protocol=milter error=%r", problem)

@@ -39,7 +39,7 @@ _NO_EOH_UNKNOWN_DATA = 0x40 | 0x100 | 0x200
 _LEADING_SPACE = 0x100000
 _STEPS = sum(_NO_REPLY.values()) | _NO_EOH_UNKNOWN_DATA | _LEADING_SPACE
 
-_EDIT_HEADERS, _CHOOSE_MACROS = 0x1 | 0x10, 0x100
+_EDIT_HEADERS, _REMOVE_RECIPIENTS, _CHOOSE_MACROS = 0x1 | 0x10, 0x8, 0x100
 _MAIL_STAGE = 2
 _LOGIN_MACRO = _LENGTH.pack(_MAIL_STAGE) + b"{auth_authen}\0"
 
@@ -79,7 +79,7 @@ def refusal(reply: str) -> bytes:
     return frame(b"y", reply.replace("%", "%%").encode() + b"\0")
 
 
-_CONTINUE, _ACCEPT = frame(b"c"), frame(b"a")
+_CONTINUE, _ACCEPT, DISCARD = frame(b"c"), frame(b"a"), frame(b"d")
 
 
 class Session:
@@ -91,7 +91,7 @@ class Session:
         self._own_names = {name.encode() for name in own_names}
         self._buffer = bytearray()
         self._body_left = 0  # of a frame whose start has gone to the spool
-        self._steps = 0
+        self._steps = self._actions = 0
         self._header_reply: bytes | None = None
         self._next_login = ""
         self._client = Client()
@@ -154,9 +154,9 @@ class Session:
         del buffer[:position]
         return event
 
-    def acceptance(self, mail: Mail, fields: Sequence[tuple[str, str]]) -> bytes:
-        """The frames that take out the forged headers, prepend the fields, and accept."""
-        frames = []
+    def acceptance(self, mail: Mail, fields: Sequence[tuple[str, str]], removed: Sequence[str] = ()) -> bytes:
+        """The frames that take out the `removed` recipients and the forged headers, prepend the fields, and accept."""
+        frames = [frame(b"-", f"<{address}>\0".encode()) for address in removed if self._actions & _REMOVE_RECIPIENTS]
         for name, count in sorted(mail.forged.items()):
             # Last first: MTAs differ on whether a removal renumbers the copies after it.
             frames += [frame(b"m", _LENGTH.pack(index) + name + b"\0\0") for index in range(count, 0, -1)]
@@ -174,7 +174,8 @@ class Session:
             raise InputError("the MTA must let us add and change headers")
         self.negotiated, self._steps = True, steps & _STEPS
         self._header_reply = self._reply_to(_HEADER)
-        options = _OPTIONS.pack(min(version, _VERSION), actions & (_EDIT_HEADERS | _CHOOSE_MACROS), self._steps)
+        self._actions = actions & (_EDIT_HEADERS | _REMOVE_RECIPIENTS | _CHOOSE_MACROS)
+        options = _OPTIONS.pack(min(version, _VERSION), self._actions, self._steps)
         return frame(b"O", options + (_LOGIN_MACRO if actions & _CHOOSE_MACROS else b""))
 
     def _step(self, command: int, data: bytearray) -> Event | None:

@@ -1,4 +1,5 @@
-"""Learns from what logged-in users send: the message that they answer is ham, and by a setting their own is too.
+"""Learns from what logged-in users send: whom they write to, that what they answer is ham, and by a setting that their
+own mail is too.
 
 The mail has gone by then, so no fault here can touch it.
 """
@@ -8,7 +9,7 @@ import contextlib
 import re
 
 from bayesd.errors import InputError, TemporaryError
-from bayesd.mail.mime import decode_words, read_message
+from bayesd.mail.mime import Part, decode_words, read_message
 from bayesd.mail.raw import Raw
 from bayesd.protocols.milter_codec import Mail
 from bayesd.service.mailbox_events import teach_reply
@@ -28,24 +29,31 @@ class Outgoing:
         self._lessons: set[asyncio.Task[None]] = set()
 
     def offer(self, mail: Mail, score: Score) -> None:
-        """Spam from a login is more likely a stolen account than a wrong verdict, so it teaches nothing."""
-        if (
-            mail.login
-            and score.verdict != "spam"
-            and len(self._lessons) < _MOST_WAITING
-            and self._service.capacity.reserve(len(mail.message))
-        ):
-            lesson = asyncio.create_task(self._teach(mail))
+        if mail.login and len(self._lessons) < _MOST_WAITING and self._service.capacity.reserve(len(mail.message)):
+            lesson = asyncio.create_task(self._teach(mail, score))
             self._lessons.add(lesson)
             lesson.add_done_callback(self._lessons.remove)
 
     async def drain(self) -> None:
         await asyncio.gather(*self._lessons, return_exceptions=True)
 
-    async def _teach(self, mail: Mail) -> None:
+    async def _note_recipients(self, mail: Mail) -> None:
+        if (message_id := await self._service.reader.read(_own_id, mail.message)) is None:
+            return
+        engine = self._service.engine
+        user, sender = engine.users.name(mail.login), engine.users.recipient(mail.sender)
+        # A login without a domain gets mail under its sender's address. No other sender counts: a user may forge one.
+        users = {user, sender} if sender.partition("@")[0] == user else {user}
+        await self._service.write(lambda: engine.correspondents.note(users, mail.recipients, message_id))
+
+    async def _teach(self, mail: Mail, score: Score) -> None:
+        """Spam from a login is more likely a stolen account than a wrong verdict, so it teaches nothing."""
         try:
             with contextlib.suppress(InputError, TemporaryError):  # the service has logged and counted it
-                if await self._service.reader.read(_is_passed_on, mail.message, mail.recipients):
+                await self._note_recipients(mail)
+                if score.verdict == "spam" or await self._service.reader.read(
+                    _is_passed_on, mail.message, mail.recipients
+                ):
                     return
                 if self._service.config.milter.learn_outgoing:
                     await self._service.teach("ham", mail.login, "milter", mail.message)
@@ -69,16 +77,26 @@ def is_leaving(mail: Mail) -> bool:
     return len({each.rpartition("@")[2].lower() for each in addresses}) > 1
 
 
-def _answered_id(raw: Raw) -> bytes | None:
-    """The Message-ID that a person's reply names. An absence notice or a read receipt answers anything."""
+def _own_id(raw: Raw) -> bytes | None:
+    """The Message-ID field of a message that a person wrote."""
     message = read_message(raw)
-    is_automatic = (
+    return None if _is_automatic(message) else message.field(b"message-id")
+
+
+def _answered_id(raw: Raw) -> bytes | None:
+    """The Message-ID that a person's reply names."""
+    message = read_message(raw)
+    found = _MESSAGE_ID.search(message.field(b"in-reply-to"))
+    return found[0] if found and not _is_automatic(message) else None
+
+
+def _is_automatic(message: Part) -> bool:
+    """An absence notice or a read receipt answers anything, spam too."""
+    return (
         message.field(b"auto-submitted").strip().lower() not in (b"", b"no")
         or message.field(b"precedence").strip().lower() in (b"auto_reply", b"bulk", b"junk")
         or message.content_type == "multipart/report"
     )
-    found = _MESSAGE_ID.search(message.field(b"in-reply-to"))
-    return found[0] if found and not is_automatic else None
 
 
 def _is_passed_on(raw: Raw, recipients: list[str]) -> bool:

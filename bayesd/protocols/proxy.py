@@ -23,6 +23,7 @@ from bayesd.protocols.smtp.replies import Reply
 from bayesd.protocols.smtp.session import MailSession
 from bayesd.service.scanner import Scan
 from bayesd.service.service import Service
+from bayesd.service.traps import ACCOUNT, Traps
 from bayesd.verdict import Score
 
 
@@ -39,7 +40,7 @@ class Proxy(Acceptor):
         hop = service.config.next_hop
         self.tls_context = _server_context(service.config.proxy)
         self.destination: Destination = Maildir(hop) if isinstance(hop, Path) else Relay(hop, service.config)
-        self.partial = PartialResults()
+        self.partial, self.traps = PartialResults(), Traps(service)
 
     async def stop(self) -> None:
         await super().stop()
@@ -50,7 +51,7 @@ class ProxySession(MailSession):
     def __init__(self, proxy: Proxy) -> None:
         self._config = proxy.service.config
         super().__init__(proxy, self._config.proxy.protocol == "lmtp", proxy.tls_context)
-        self._destination, self._partial = proxy.destination, proxy.partial
+        self._destination, self._partial, self._traps = proxy.destination, proxy.partial, proxy.traps
         self._delivery: Delivery | None = None
 
     def reset(self) -> None:
@@ -68,9 +69,14 @@ class ProxySession(MailSession):
     async def take(self, sender: Command, message: Raw) -> list[Reply]:
         attempt = Attempt(sender, self.transaction.recipients, message)
         served = self._partial.who_has(attempt)
-        if len(served) == len(self.transaction.recipients):
-            return [self._partial.merge(attempt, [replies.DELIVERED])]
         addresses = [each.address for each in self.transaction.recipients]
+        if trapped := self._traps.among(addresses):
+            await self._traps.teach(message, is_only_for_traps=len(trapped) == len(addresses))
+            served = served | {place for place, address in enumerate(addresses) if address in trapped}
+            addresses = [ACCOUNT if address in trapped else address for address in addresses]
+        if len(served) == len(addresses):
+            delivered = [replies.DELIVERED] * len(addresses)
+            return delivered if self.lmtp else [self._partial.merge(attempt, delivered)]
         envelope = Envelope(sender.address, _forwarded_client(self.transaction.xforward))
         scan = await self.service.scanner.scan(message, addresses, self._config.proxy.protocol, envelope)
         started = perf_counter()
@@ -89,9 +95,11 @@ class ProxySession(MailSession):
         """The reply to a command that the next hop is not to see yet."""
         if command is DATA:
             # DATA can only be taken back by hanging up, so it waits if the verdict may change who gets what.
-            count = len(self.transaction.recipients) + sum(each.verb == "RCPT" for each in commands)
-            several = self.lmtp and count > 1
-            return replies.START_DATA if several or self._config.actions.reject_above else None
+            recipients = [each.address for each in (*self.transaction.recipients, *commands) if each.verb == "RCPT"]
+            may_differ = (self.lmtp and len(recipients) > 1) or self._traps.among(recipients)
+            return replies.START_DATA if may_differ or self._config.actions.reject_above else None
+        if command.verb == "RCPT" and self._traps.is_trap(command.address):
+            return replies.OK
         if command.verb == "RCPT" and self._partial.puts_off(self.transaction.sender or commands[0], command):
             return replies.SEND_SEPARATELY
         return None

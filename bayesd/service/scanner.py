@@ -45,9 +45,13 @@ class Scan(msgspec.Struct):
             f"id={self.id} protocol={self.protocol} verdict={self.score.verdict} "
             f"probability={self.score.probability:.4f} size={self.size} "
             f"from={sender!r:.320} to={','.join(self.recipients)!r:.500} result={result!r:.300}"
-            f"{f' login={login!r:.320}' if login else ''}{self._dissent()}",
+            f"{f' login={login!r:.320}' if login else ''}{self._dissent()}{self._reasons()}",
             logging.WARNING if result.startswith(("4", "5")) else logging.INFO,
         )
+
+    def _reasons(self) -> str:
+        reasons = dict.fromkeys(score.by for score in self.scores if score.by)
+        return f" by={'; '.join(reasons)!r:.500}" if reasons else ""
 
     def _dissent(self) -> str:
         """Those whose own verdict is spam when the line's is not. By LMTP, their copies say so."""
@@ -105,7 +109,7 @@ class Scanner:
     def _record(
         self, now: int, started: float, message: Raw, recipients: Sequence[str], protocol: str, scores: list[Score]
     ) -> Scan:
-        score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: each.log_odds)
+        score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: (each.verdict == "spam", each.log_odds))
         _messages(score.verdict, protocol).inc()
         metrics.SCAN_SECONDS.note(time.perf_counter() - started)
         return Scan(new_id(now, self._engine.node), protocol, len(message), recipients, scores, score)

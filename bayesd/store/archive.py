@@ -10,12 +10,14 @@ import msgspec
 import zstandard
 
 from bayesd.errors import InputError
+from bayesd.mail.addresses import MAX_ADDRESS
 from bayesd.mail.extract import Extract
 from bayesd.mail.identity import IDENTITY_SIZE
 from bayesd.model.personal import SKETCH_SIZE
 from bayesd.store.environment import FORMAT
 from bayesd.store.migration import Fold, with_new_sketch
 from bayesd.store.records import (
+    PAIR_DIGEST_SIZE,
     STAMP_SIZE,
     USER_DIGEST_SIZE,
     AnyRecord,
@@ -23,6 +25,8 @@ from bayesd.store.records import (
     Expiry,
     Lesson,
     Route,
+    Rule,
+    Sent,
     Teaching,
     Undo,
     pack_extract,
@@ -48,13 +52,13 @@ class _Lesson(_Line):
     identity: bytes
     sketch: bytes
     batch: int
-    extract: dict[str, str | int] | None
+    extract: dict[str, str | int | bool] | None
     time_ns: int = 0
     owners: tuple[str, ...] = ()
 
 
 class _Notice(_Line):
-    record: Undo | Erasure | Expiry | Fold
+    record: Undo | Erasure | Expiry | Fold | Rule | Sent
 
 
 class _End(_Line):
@@ -121,7 +125,14 @@ def _checked(record: AnyRecord) -> AnyRecord:
             _check_size("the sketch", SKETCH_SIZE, record.lesson.sketch)
         msgspec.msgpack.encode(record.lesson)  # checks that its numbers can be stored
     elif isinstance(record, Undo):
-        _check_size("a stamp", STAMP_SIZE, *record.lessons)
+        _check_size("a stamp", STAMP_SIZE, *record.stamps)
+    elif isinstance(record, Rule):
+        if len(record.sender.encode()) > MAX_ADDRESS or not record.sender.isprintable() or '"' in record.sender:
+            raise ValueError("the rule's sender is no address or domain")
+        msgspec.msgpack.encode(record)
+    elif isinstance(record, Sent):
+        _check_size("the user's digest", USER_DIGEST_SIZE, record.user_digest)
+        _check_size("a digest", PAIR_DIGEST_SIZE, *record.pairs)
     elif isinstance(record, Erasure):
         _check_size("the user's digest", USER_DIGEST_SIZE, record.user_digest)
     else:

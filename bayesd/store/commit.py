@@ -4,9 +4,9 @@ A record may come twice, or before one that it speaks of. The result is the same
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import lmdb
 import msgspec
@@ -19,6 +19,8 @@ from bayesd.store.records import (
     Expiry,
     Lesson,
     Notice,
+    Rule,
+    Sent,
     Teaching,
     Undo,
     make_stamp,
@@ -26,6 +28,7 @@ from bayesd.store.records import (
     stamp_ns,
     user_digest,
 )
+from bayesd.store.rules import all_rules, rule_key
 from bayesd.store.snapshot import LABEL_CODES, SHARED, Change, Snapshot
 from bayesd.verdict import Label
 
@@ -53,6 +56,8 @@ class Commit(Snapshot):
     def enter(self, record: AnyRecord) -> None:
         if isinstance(record, Teaching):
             self._add_lesson(record.lesson, record.packed_extract)
+        elif isinstance(record, Rule | Sent):
+            self._add_unless_barred(record)
         elif self.txn.put(record.stamp, _encode(record), overwrite=False, db=self.tables.notices):
             self._obey(record)
         self.advance(record.stamp)
@@ -73,6 +78,16 @@ class Commit(Snapshot):
         self._has_entered = True
         self._rewrites |= lesson.batch != 0
         self._corrects |= lesson.stamp < self._latest  # it belongs before lessons that models have already learned
+
+    def remove(self, record: Rule | Sent) -> None:
+        if isinstance(record, Rule):
+            self.txn.delete(record.stamp, db=self.tables.notices)
+            self.txn.delete(rule_key(record), db=self.tables.rules)
+            return
+        self.txn.delete(record.stamp, db=self.tables.sent)
+        for pair in record.pairs:
+            if self.get(self.tables.correspondents, pair) == record.stamp:
+                self.txn.delete(pair, db=self.tables.correspondents)
 
     def finish(self) -> None:
         for digest in self._newest_marks.keys() - self._stale_memories:
@@ -100,23 +115,39 @@ class Commit(Snapshot):
         if head.position > CHANGES_KEPT:
             self.txn.delete((head.position - CHANGES_KEPT).to_bytes(8), db=self.tables.changes)
 
+    def _add_unless_barred(self, record: Rule | Sent) -> None:
+        if self.is_barred(record):
+            return
+        if isinstance(record, Rule):
+            self.txn.put(record.stamp, _encode(record), db=self.tables.notices)
+            self.txn.put(rule_key(record), _encode(record), db=self.tables.rules)
+            return
+        self.txn.put(record.stamp, _encode(record), db=self.tables.sent)
+        for pair in record.pairs:
+            latest = max(record.stamp, self.get(self.tables.correspondents, pair) or b"")
+            self.txn.put(pair, latest, db=self.tables.correspondents)
+
     def _obey(self, notice: Notice) -> None:
-        """Bar the lessons that a notice speaks of, and remove those that we have."""
+        """Bar the records that a notice speaks of, and remove those that we have."""
         candidates: Iterator[Lesson]
+        others: Iterable[Rule | Sent] = ()
         match notice:
             case Undo():
-                for stamp in notice.lessons:
+                for stamp in notice.stamps:
                     self.txn.put(stamp, notice.stamp, db=self.tables.barred)
-                candidates = filter(None, map(self.lesson, dict.fromkeys(notice.lessons)))
+                candidates = filter(None, map(self.lesson, dict.fromkeys(notice.stamps)))
+                others = (rule for rule in map(self.record, notice.stamps) if isinstance(rule, Rule))
             case Erasure():
                 key = b"u" + notice.user_digest
                 self.txn.put(key, max(notice.stamp, self.get(self.tables.barred, key) or b""), db=self.tables.barred)
-                candidates = self.lessons()
+                candidates, others = self.lessons(), chain(all_rules(self), self.all_sent())
             case Expiry():
                 for stamp in notice.through:
                     self.head.expired[stamp_node(stamp)] = max(stamp, self.head.expired.get(stamp_node(stamp), b""))
                 last = max(notice.through, default=b"")
                 candidates = takewhile(lambda lesson: lesson.stamp <= last, self.lessons())
+        for record in list(filter(self.is_barred, others)):
+            self.remove(record)
         withdrawn_before = len(self._change.withdrawn)
         for lesson in list(filter(self.is_barred, candidates)):
             self._remove_lesson(lesson)

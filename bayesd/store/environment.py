@@ -23,18 +23,25 @@ _LOCK_FILE_SIZE = 64 * 1024
 
 
 class Tables(NamedTuple):
-    """All but the first four can be worked out from those, and `bayesd check` does so."""
+    """All but the first five can be worked out from those, and `bayesd check` does so."""
 
     meta: Any  # format, node, head, shared
     lessons: Any  # stamp -> Lesson, also those that a later lesson has replaced
     extracts: Any  # stamp -> packed extract
-    notices: Any  # stamp -> Undo, Erasure or Expiry
+    notices: Any  # stamp -> Undo, Erasure, Expiry or Rule
+    sent: Any  # stamp -> Sent
+    rules: Any  # sender + scope's digest + stamp -> Rule
+    correspondents: Any  # digest of a user and a recipient -> the stamp of the last Sent that has it
     labels: Any  # identity + user digest + stamp -> label
     in_force: Any  # identity + label + user digest -> the stamp of that user's last word on the message
-    barred: Any  # the stamp of an undone lesson, or "u" + an erased user's digest -> the notice's stamp
+    barred: Any  # the stamp of an undone record, or "u" + an erased user's digest -> the notice's stamp
     marks: Any  # user digest + stamp -> an entry of that user's memory, for each lesson in force
     memories: Any  # user digest -> their latest marks in one piece, as scoring reads them
     changes: Any  # position -> what a running model must learn and withdraw
+
+    @property
+    def of_records(self) -> tuple[Any, ...]:
+        return self.lessons, self.notices, self.sent
 
 
 Migrate = Callable[[lmdb.Transaction, Tables, bytes, Path], None]

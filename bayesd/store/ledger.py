@@ -6,9 +6,9 @@ here keeps one open while its caller works: long listings are read a page at a t
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import lmdb
@@ -18,7 +18,6 @@ from bayesd.errors import TemporaryError
 from bayesd.store.commit import Commit
 from bayesd.store.environment import LEDGER_FILE, open_environment
 from bayesd.store.files import is_on_read_only_disk
-from bayesd.store.memory import Memory, read_memory
 from bayesd.store.migration import migrate
 from bayesd.store.records import (
     AnyRecord,
@@ -27,10 +26,12 @@ from bayesd.store.records import (
     Lesson,
     Outcome,
     Route,
+    Rule,
     Sample,
     Teaching,
     Undo,
     stamp_node,
+    stamp_ns,
     user_digest,
 )
 from bayesd.store.snapshot import Head, Snapshot
@@ -87,14 +88,6 @@ class Ledger:
     def lesson_count(self) -> int:
         with self.read() as snapshot:
             return snapshot.lesson_count()
-
-    def memories(self) -> Callable[[str], Memory | None]:
-        """Gives a user's memory as of now. It holds a read transaction, so it must not be kept."""
-        try:
-            txn = self._environment.begin(self._tables.memories)
-        except lmdb.PanicError:  # until the ledger is reopened, the site's score is better than none
-            return lambda _: None
-        return lambda user: read_memory(marks) if (marks := txn.get(user_digest(user))) else None
 
     def labels(self, identity: bytes) -> list[Lesson]:
         """The lessons in force on a message."""
@@ -160,9 +153,9 @@ class Ledger:
         return outcomes
 
     def undo(self, stamps: Iterable[bytes]) -> int:
-        """Remove lessons, and say how many there were. A label that one of them had replaced comes back in force."""
+        """Remove lessons and rules, and say how many there were. What one of them had replaced comes back in force."""
         with self.write() as commit:
-            if known := sorted(set(filter(commit.lesson, stamps))):
+            if known := sorted({stamp for stamp in stamps if isinstance(commit.record(stamp), Teaching | Rule)}):
                 commit.enter(Undo(commit.new_stamp(), known))
         return len(known)
 
@@ -184,6 +177,17 @@ class Ledger:
                 last = {stamp_node(lesson.stamp): lesson.stamp for lesson in islice(commit.lessons(), surplus)}
                 commit.enter(Expiry(commit.new_stamp(), [*last.values()]))
             total += surplus
+
+    def drop_sent(self, before_ns: int, keep: int) -> None:
+        """Remove some of the records of sent mail that are too old, or too many."""
+        with self.read() as snapshot:
+            surplus, oldest = snapshot.count(self._tables.sent) - keep, islice(snapshot.all_sent(), _EXPIRED_A_COMMIT)
+            due = takewhile(lambda each: each[0] < surplus or stamp_ns(each[1].stamp) < before_ns, enumerate(oldest))
+            records = [record for _, record in due]
+        if records:
+            with self.write() as commit:
+                for record in records:
+                    commit.remove(record)
 
     def clear_stale_readers(self) -> None:
         """A reader that was killed would keep LMDB from reusing pages for ever."""

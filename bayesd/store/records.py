@@ -19,8 +19,10 @@ from bayesd.verdict import Label
 NODE_SIZE = 4
 STAMP_SIZE = 8 + NODE_SIZE
 USER_DIGEST_SIZE = 12
+PAIR_DIGEST_SIZE = 12
 
-Route = Literal["cli", "mail", "imap", "api", "dashboard", "spamd", "milter", "implied"]
+Route = Literal["cli", "mail", "imap", "api", "dashboard", "spamd", "milter", "trap", "implied"]
+Action = Literal["allow", "block", "strict", "normal", "lenient", "off"]
 Outcome = Literal["learned", "moved", "forgotten", "unchanged"]
 
 
@@ -71,12 +73,79 @@ class Teaching(Record, frozen=True):
     packed_extract: bytes
 
 
+class Rule(Record, frozen=True):
+    """The operator's word on a sender or, with no sender, on a level. It replaces their last for that scope."""
+
+    action: Action | None
+    """None removes the rule."""
+    sender: str
+    user: str
+    domain: str
+    """Of the recipients. With neither a user nor a domain, the rule is the site's."""
+    unverified: bool
+    route: Route = "cli"
+    time_ns: int = 0
+
+    @property
+    def time(self) -> float:
+        return self.time_ns / 1e9
+
+    @property
+    def people(self) -> tuple[str, ...]:
+        return (self.user,)
+
+    @property
+    def scope(self) -> str:
+        return f"@{self.domain}" if self.domain else self.user
+
+    @property
+    def scope_name(self) -> str:
+        return f"the domain {self.domain}" if self.domain else self.user or "the site"
+
+    @property
+    def subject(self) -> str:
+        return f"rule for {self.sender}" if self.sender else "level"
+
+    @property
+    def effect(self) -> str:
+        if not self.action:
+            return f"remove the {self.subject}"
+        return (
+            f"{self.action} {self.sender}{' unverified' * self.unverified}" if self.sender else f"level {self.action}"
+        )
+
+    @property
+    def name(self) -> str:
+        """It does not say which user or domain: a message's other recipients may read it."""
+        return f"{'domain' if self.domain else 'user' if self.user else 'site'} rule: {self.effect}"
+
+    def describe(self) -> dict[str, object]:
+        """As the commands and the API give it in JSON."""
+        names = {name: getattr(self, name) or None for name in ("action", "sender", "user", "domain")}
+        return {
+            "stamp": self.stamp.hex(),
+            "time": self.time,
+            "route": self.route,
+            **names,
+            "unverified": self.unverified,
+        }
+
+
+class Sent(Record, frozen=True):
+    """A user sent a message. Each node drops these records by itself when they are old."""
+
+    user_digest: bytes
+    pairs: list[bytes]
+    """Digests of the user with each recipient."""
+
+
 class Undo(Record, frozen=True):
-    lessons: list[bytes]
+    stamps: list[bytes]
+    """Of lessons and rules."""
 
 
 class Erasure(Record, frozen=True):
-    """Removes every earlier lesson that a user gave or that holds their mail, without naming the user."""
+    """Removes a user's earlier lessons, those that hold their mail, their rules and what they sent. It names nobody."""
 
     user_digest: bytes
 
@@ -89,7 +158,7 @@ class Expiry(Record, frozen=True):
 
 
 Notice = Undo | Erasure | Expiry
-AnyRecord = Teaching | Notice
+AnyRecord = Teaching | Rule | Sent | Notice
 
 
 def make_stamp(time_ns: int, node: bytes) -> bytes:

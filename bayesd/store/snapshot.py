@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -9,8 +10,8 @@ import lmdb
 import msgspec
 
 from bayesd.store.environment import Tables
-from bayesd.store.memory import MARKS_A_USER
-from bayesd.store.records import STAMP_SIZE, AnyRecord, Lesson, Notice, Teaching, stamp_node, user_digest
+from bayesd.store.memory import MARKS_A_USER, Memory, read_memory
+from bayesd.store.records import STAMP_SIZE, AnyRecord, Lesson, Notice, Rule, Sent, Teaching, stamp_node, user_digest
 from bayesd.verdict import Label
 
 SHARED = b"shared"
@@ -43,15 +44,18 @@ class Change(msgspec.Struct, array_like=True):
 _decode_head = msgspec.msgpack.Decoder(Head).decode
 _decode_lesson = msgspec.msgpack.Decoder(Lesson).decode
 _decode_change = msgspec.msgpack.Decoder(Change).decode
-_decode_notice = msgspec.msgpack.Decoder(Notice).decode
+_decode_record = msgspec.msgpack.Decoder(Notice | Rule | Sent).decode
 
 
 class Snapshot:
     def __init__(self, txn: lmdb.Transaction, tables: Tables) -> None:
         self.txn: Any = txn  # its stubs allow for memoryviews, which we never ask for
         self.tables = tables
-        stored = self.get(tables.meta, b"head")
-        self.head = _decode_head(stored) if stored else Head()
+
+    @cached_property
+    def head(self) -> Head:
+        stored = self.get(self.tables.meta, b"head")
+        return _decode_head(stored) if stored else Head()
 
     @property
     def version(self) -> int:
@@ -93,6 +97,18 @@ class Snapshot:
         lesson = self.lesson(stamp)
         return Teaching(stamp, lesson, self.packed_extract(stamp) or b"") if lesson else None
 
+    def record(self, stamp: bytes) -> AnyRecord | None:
+        stored = self.get(self.tables.notices, stamp) or self.get(self.tables.sent, stamp)
+        return _decode_record(stored) if stored else self.teaching(stamp)
+
+    def all_sent(self) -> Iterator[Sent]:
+        """Oldest first."""
+        return (_decode_record(stored) for _, stored in self.scan(self.tables.sent))
+
+    def memory(self, user: str) -> Memory | None:
+        marks = self.get(self.tables.memories, user_digest(user))
+        return read_memory(marks) if marks else None
+
     def lessons(self) -> Iterator[Lesson]:
         """Every lesson, in force or not, oldest first."""
         return (_decode_lesson(stored) for _, stored in self.scan(self.tables.lessons))
@@ -122,13 +138,14 @@ class Snapshot:
             last = key
         return (lesson for lesson in self.lessons() if lesson.label and lesson.stamp not in replaced)
 
-    def is_barred(self, lesson: Lesson) -> bool:
-        """Whether a notice has removed this lesson, which may reach us after it."""
-        stamp, barred = lesson.stamp, self.tables.barred
+    def is_barred(self, record: Lesson | Rule | Sent) -> bool:
+        """Whether a notice has removed this, which may reach us after the notice."""
+        stamp, barred = record.stamp, self.tables.barred
+        digests = [record.user_digest] if isinstance(record, Sent) else map(user_digest, record.people)
         return (
-            stamp <= self.head.expired.get(stamp_node(stamp), b"")
+            (isinstance(record, Lesson) and stamp <= self.head.expired.get(stamp_node(stamp), b""))
             or self.get(barred, stamp) is not None
-            or any(stamp < (self.get(barred, b"u" + user_digest(user)) or b"") for user in lesson.people)
+            or any(stamp < (self.get(barred, b"u" + digest) or b"") for digest in digests)
         )
 
     def shared(self) -> bytes:
@@ -138,7 +155,7 @@ class Snapshot:
     def has_had(self, stamp: bytes) -> bool:
         """Whether we have this record, or know that it was undone. An erased or expired lesson leaves no such trace."""
         tables = self.tables
-        return any(self.get(table, stamp) is not None for table in (tables.lessons, tables.notices, tables.barred))
+        return any(self.get(table, stamp) is not None for table in (*tables.of_records, tables.barred))
 
     def has_missed(self, stamp: bytes) -> bool:
         """Whether we have later records of this one's node, and are sure that we never had this one."""
@@ -155,10 +172,9 @@ class Snapshot:
     def stamps(self, after: Mapping[bytes, bytes]) -> Iterator[bytes]:
         """The stamps of these nodes' records, each from just after the stamp given for it, oldest first."""
         after = {node: stamp for node, stamp in after.items() if stamp < self.head.seen.get(node, b"")}
-        cursors = [self.txn.cursor(table) for table in (self.tables.lessons, self.tables.notices) if after]
+        cursors = [self.txn.cursor(table) for table in self.tables.of_records if after]
         keys = (cursor.iternext(values=False) for cursor in cursors if cursor.set_range(min(after.values()) + b"\0"))
         return (stamp for stamp in heapq.merge(*keys) if stamp > after.get(stamp_node(stamp), stamp))
 
     def records(self, after: Mapping[bytes, bytes]) -> Iterator[AnyRecord]:
-        for stamp in self.stamps(after):
-            yield self.teaching(stamp) or _decode_notice(self.get(self.tables.notices, stamp) or b"")
+        return filter(None, map(self.record, self.stamps(after)))

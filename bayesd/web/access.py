@@ -8,6 +8,7 @@ from functools import lru_cache
 from aiohttp import web
 
 from bayesd.config import Config
+from bayesd.store.records import Route
 from bayesd.web.replies import Refusal
 
 SESSION_SECONDS = 7 * 86400
@@ -102,3 +103,7 @@ def _same(given: str, expected: bytes) -> bool:
 def _host_name(host: str) -> str:
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     return name.lower().removesuffix(".")
+
+
+def route_of(request: web.Request) -> Route:
+    return "api" if has_token(request) else "dashboard"

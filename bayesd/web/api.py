@@ -13,9 +13,8 @@ from bayesd.mail import mbox
 from bayesd.mail.extract import Extract
 from bayesd.service.mailbox_events import Handled, Heard, teach_flag, teach_move
 from bayesd.service.service import Service, Taught
-from bayesd.store.records import Route
 from bayesd.verdict import Label
-from bayesd.web.access import Access, has_token
+from bayesd.web.access import Access, route_of
 from bayesd.web.parameters import from_request
 from bayesd.web.questions import About, Question, Text
 from bayesd.web.replies import Refusal, reply
@@ -76,12 +75,12 @@ class Api:
 
     async def learn(self, request: web.Request) -> web.Response:
         report = await self._feedback(request, Report)
-        taught = await self._service.teach(report.label, report.user, _route(request), report.message, report.id)
+        taught = await self._service.teach(report.label, report.user, route_of(request), report.message, report.id)
         return self._outcome(request, report.label, taught)
 
     async def forget(self, request: web.Request) -> web.Response:
         about = await self._feedback(request, About)
-        taught = await self._service.teach(None, about.user, _route(request), about.message, about.id)
+        taught = await self._service.teach(None, about.user, route_of(request), about.message, about.id)
         return self._outcome(request, None, taught)
 
     async def move(self, request: web.Request) -> web.Response:
@@ -130,7 +129,3 @@ class Api:
             return reply(outcome)
         before, after = taught.before.describe(), taught.after.describe()
         return reply({**outcome, **after, "before": before, "after": after})
-
-
-def _route(request: web.Request) -> Route:
-    return "api" if has_token(request) else "dashboard"

@@ -20,6 +20,7 @@ from bayesd.web.pages import Pages
 from bayesd.web.reader import Reader
 from bayesd.web.receipts import ReceiptLists
 from bayesd.web.replies import Refusal, fault
+from bayesd.web.rules import RuleRoutes
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ def make_app(service: Service) -> web.Application:
         Overview(service, reader),
         ReceiptLists(service, reader),
         LessonHistory(service, reader),
+        RuleRoutes(service, reader),
         Pages(access),
     )
     for part in parts:

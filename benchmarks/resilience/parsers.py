@@ -184,7 +184,7 @@ def _archive(data: bytes) -> None:
                     commit.enter(record)
             assert not ledger_faults(ledger) and [*export_lines(ledger.records())]
             with ledger.read() as snapshot:
-                assert all(ledger.memories()(lesson.user) for lesson in snapshot.in_force() if lesson.is_personal)
+                assert all(snapshot.memory(lesson.user) for lesson in snapshot.in_force() if lesson.is_personal)
             ledger.teach([(read_sample(message()), "spam")], "", "cli", 0, ())
 
 

@@ -100,8 +100,8 @@ def test_only_a_logins_own_words_are_learned(daemon, client):
     wait_for(lambda: daemon.metric("bayesd_feedback_total", route="milter"))
     assert daemon.status()["ham"] == before + 1
     assert daemon.log.count("route=milter user='sales@example.com' outcome=learned") == 1
-    with closing(Ledger(daemon.data)) as ledger:
-        assert ledger.memories()("sales@example.com") is None
+    with closing(Ledger(daemon.data)) as ledger, ledger.read() as snapshot:
+        assert snapshot.memory("sales@example.com") is None
     daemon.run("check")
 
 

@@ -82,7 +82,7 @@ def test_a_modern_mta_hears_nothing_until_the_end_of_the_message():
 def test_an_old_mta_gets_an_answer_to_every_step():
     said = milter.session_steps(0) + message_steps(MESSAGE, 0)
     options, *answers, mail = events([offer(version=2, actions=0x3F, steps=0) + encode(said)])
-    assert options == frame(b"O", struct.pack(">III", 2, 0x11, 0))
+    assert options == frame(b"O", struct.pack(">III", 2, 0x19, 0))
     assert answers == [frame(b"c")] * sum(command not in b"DE" for command, _ in said)
     assert mail.message == MESSAGE
 

@@ -99,10 +99,12 @@ def test_a_folded_store_is_no_less_accurate_without_its_fold(new_engine, tmp_pat
     node, stamp = (base64.b64encode(each).decode() for each in (whole.node, make_stamp(time.time_ns(), whole.node)))
     fold = ["Fold", stamp, {node: folded[-1]["stamp"]}, 400, 100, "features 5, learner 9, 20 bits", {}]
     backup = [{"type": "bayesd", "format": 1}, *lessons, {"type": "notice", "record": fold}]
-    (tmp_path / "backup").write_text("\n".join(map(json.dumps, [*backup, {"type": "end", "records": 4501}])))
+    (tmp_path / "backup").write_text(
+        "\n".join(map(json.dumps, [*backup, {"type": "end", "records": len(lessons) + 1}]))
+    )
     run_bayesd("restore", tmp_path / "backup", "--data", tmp_path / "migrated")
     migrated = new_engine("migrated", scoring__table_bits=20)
-    assert migrated.lesson_count() == 4500
+    assert migrated.lesson_count() == len(lessons) > 4400
     labels, messages = zip(*mail[5000:7000], strict=True)
     before, after = (
         Results.of(zip(labels, labels, log_odds(engine, "", messages), strict=True)).roc_error()

@@ -18,6 +18,11 @@ def stamps(engine):
         return [lesson.stamp for lesson in snapshot.lessons()]
 
 
+def memory_of(engine, user):
+    with engine._ledger.read() as snapshot:
+        return snapshot.memory(user)
+
+
 def test_feedback_sets_a_label(new_engine):
     engine, raw = new_engine(), message()
     steps = [
@@ -52,16 +57,16 @@ def test_undoing_a_correction_brings_back_the_earlier_label(new_engine):
     teach(engine, [message()], "ham", "a")
     engine.undo(stamps(engine)[1:])
     assert engine.counts() == (1, 0)
-    assert engine._ledger.memories()("a")[1].tolist() == [True]
+    assert memory_of(engine, "a")[1].tolist() == [True]
 
 
 def test_a_memory_is_bounded_and_gets_back_what_undone_lessons_pushed_out(new_engine):
     engine = new_engine()
     teach(engine, [message("kept")], "ham", "a")
     teach(engine, [message(f"flood {n}") for n in range(MARKS_A_USER + 5)], "spam", "a", batch=1)
-    assert engine._ledger.memories()("a")[1].tolist() == [True] * MARKS_A_USER
+    assert memory_of(engine, "a")[1].tolist() == [True] * MARKS_A_USER
     engine.undo(stamps(engine)[1:])
-    assert engine._ledger.memories()("a")[1].tolist() == [False]
+    assert memory_of(engine, "a")[1].tolist() == [False]
 
 
 def test_erasure_takes_earlier_lessons_and_not_later_ones(new_engine):
@@ -70,7 +75,7 @@ def test_erasure_takes_earlier_lessons_and_not_later_ones(new_engine):
     teach(engine, [message()], "ham", "b")
     gone = stamps(engine)[:-1]
     assert engine._ledger.erase("a") == 6
-    assert (engine.counts(), engine._ledger.memories()("a")) == ((0, 1), None)
+    assert (engine.counts(), memory_of(engine, "a")) == ((0, 1), None)
     assert not any(map(engine.extract_of, gone))
     assert teach(engine, samples("spam", 1), "spam", "a") == ["learned"]
     assert engine.counts() == (1, 1)

@@ -1,0 +1,54 @@
+"""From the site's score to each recipient's verdict. The first step that has something to say decides:
+
+1. a rule: allow, block, or the level `off`;
+2. a known correspondent;
+3. the user's own lesson on a like message;
+4. the site's model, read at the user's level.
+"""
+
+from collections.abc import Sequence
+
+from bayesd.engine.correspondents import Correspondents
+from bayesd.engine.derived import sketch_of
+from bayesd.engine.rules import RulesForMessage
+from bayesd.mail.extract import Extract
+from bayesd.model.personal import personalise
+from bayesd.store.records import Rule
+from bayesd.store.snapshot import Snapshot
+from bayesd.verdict import Score, Verdict
+
+LEVEL_SHIFTS = {"strict": -2.0, "normal": 0.0, "lenient": 2.0}
+"""What each level adds to the spam cutoff, in log-odds."""
+
+
+def decide(
+    snapshot: Snapshot,
+    correspondents: Correspondents,
+    site: Score,
+    extract: Extract,
+    users: Sequence[str],
+    is_ready: bool,
+) -> list[Score]:
+    """A score for each user. Until the model `is_ready`, no level makes it junk anything."""
+    rules = RulesForMessage(snapshot, extract)
+
+    def for_user(user: str) -> Score:
+        rule, level = rules.find(user)
+        if rule:
+            return site.overruled("spam" if rule.action == "block" else "ham", rule.name)
+        if relation := correspondents.relation(snapshot, extract, user):
+            return site.overruled("ham", relation)
+        score = _at_level(site, level) if level and is_ready else site
+        memory = snapshot.memory(user) if user else None
+        return personalise(score, sketch_of(extract), *memory) if memory else score
+
+    return [*map(for_user, users)]
+
+
+def _at_level(site: Score, level: Rule) -> Score:
+    """A level only moves mail between `unsure` and `spam`."""
+    cutoff = site.cutoff + LEVEL_SHIFTS[level.action or "normal"]
+    if site.verdict == "ham":
+        return site
+    verdict: Verdict = "spam" if site.log_odds >= cutoff else "unsure"
+    return Score(verdict, site.log_odds, cutoff, site.by if verdict == site.verdict else level.name)
