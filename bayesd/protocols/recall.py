@@ -18,7 +18,7 @@ from bayesd.chunks import chunked
 from bayesd.engine.engine import Engine
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.flags import RECALL_KEYWORD
-from bayesd.mail.folders import judge_account, judge_folder
+from bayesd.mail.folders import judge_folder
 from bayesd.mail.stamp import find_id
 from bayesd.protocols.doveadm import Doveadm, NoSuchAccount
 from bayesd.store.receipts import Receipt, parse_id
@@ -176,17 +176,26 @@ class Recall:
 
     def _move_to_junk(self, copy: Copy, folders: list[str]) -> None:
         """The keywords go on first, so that no copy lies in Junk without them, whenever this is interrupted."""
-        places = judge_account(dict.fromkeys(folders, ()), self._folders)
-        junk = [name for name in places if judge_folder(name, self._folders) == "spam"]
-        if not junk:
-            self._dovecot.create(copy.account, "Junk")
-            folders.append("Junk")
-        target = min(junk, key=lambda name: (name not in self._folders.junk, name != "Junk", len(name)), default="Junk")
+        target = self._junk_folder(copy.account, folders)
         if copy.origin:
             self._dovecot.set_flags(copy.account, [copy.origin], copy.query, present=False)
         origin = [] if copy.folder == "INBOX" else [_origin_keyword(copy.folder)]
         self._dovecot.set_flags(copy.account, [RECALL_KEYWORD, *origin], copy.query, present=True)
         self._dovecot.move(copy.account, target, copy.query)
+
+    def _junk_folder(self, account: str, folders: list[str]) -> str:
+        """If there is none it is made, and added to `folders`."""
+        if junk := [name for name in folders if judge_folder(name, self._folders) == "spam"]:
+            return min(junk, key=lambda name: (name not in self._folders.junk, name != "Junk", len(name)))
+        for name in ("Junk", "INBOX.Junk", "INBOX/Junk"):  # some sites keep all folders below the inbox
+            try:
+                self._dovecot.create(account, name)
+            except TemporaryError as error:
+                fault = error
+            else:
+                folders.append(name)
+                return name
+        raise fault
 
     def _put_back(self, copy: Copy, folders: list[str]) -> None:
         """To the inbox, if its own folder has been renamed or deleted."""

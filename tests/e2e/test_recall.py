@@ -151,3 +151,24 @@ def test_a_wrong_setting_or_id_is_named(site, tmp_path):
     (tmp_path / "other.toml").write_text(f'dovecot.doveadm = "{tmp_path}/none"')
     done = run_bayesd("recall", phish, "--data", site.daemon.data, "--config", tmp_path / "other.toml", code=78)
     assert b"dovecot.doveadm: cannot run" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "existing", "junk"),
+    [
+        ("mail_location = mdbox:~/Mail\n", "Unerw&APw-nscht", "Unerw&APw-nscht"),
+        ("namespace inbox {\n prefix = INBOX.\n}\n", "INBOX.Sent", "INBOX.Junk"),
+    ],
+    ids=["mdbox", "prefix"],
+)
+def test_a_login_with_no_domain_and_a_junk_folder_of_any_name_or_none(data, tmp_path, settings, existing, junk):
+    with Dovecot(settings, accounts=["desk"]) as dovecot, dovecot.log_in("desk") as client:
+        config = f'dovecot.doveadm = "doveadm -c {dovecot.config}"\nusers.default_domain = "example.com"'
+        (tmp_path / "bayesd.toml").write_text(config)
+        options = "--data", data, "--config", tmp_path / "bayesd.toml"
+        scanned = run_bayesd("filter", "--user", DESK, *options, stdin=campaign("directory", 1)[0]).stdout
+        client.create(existing)
+        client.upload("INBOX", scanned, "(\\Answered \\Seen)")
+        said = run_bayesd("recall", find_id(scanned), "--yes", *options).stdout
+        assert b"Answered or forwarded by: desk\n" in said
+        assert (client.messages(junk), client.messages("INBOX")) == ([scanned], [])
