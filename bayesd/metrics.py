@@ -4,19 +4,22 @@ The daemon sets PROMETHEUS_MULTIPROC_DIR before this module is imported, so that
 """
 
 from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise, product
-from typing import get_args
+from typing import Literal, get_args
 
 from prometheus_client import Counter, Gauge, Histogram
 
 from bayesd.config import OFF, Config
+from bayesd.errors import TemporaryError
 from bayesd.verdict import Verdict
 
 _LATENCIES = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10)
 
 
 class _FaultCounter(Counter):
-    """Also keeps the time of the last fault, so that the dashboard can tell a present fault from a past one."""
+    """Also keeps the time of the last fault."""
 
     def __init__(self, subject: str, text: str) -> None:
         super().__init__(f"bayesd_{subject}_faults", text)
@@ -54,11 +57,26 @@ SCAN_SECONDS = _Histogram("bayesd_scan_duration_seconds", "Time to read and scor
 RELAY_SECONDS = _Histogram(
     "bayesd_relay_duration_seconds", "Time for the next hop to take a message.", buckets=_LATENCIES
 )
-NEXT_HOP_FAULTS = _FaultCounter("next_hop", "Times that the next hop was down, silent or hung up.")
+NEXT_HOP_FAULTS = _FaultCounter("next_hop", "Times that the next hop was down, silent, or took no mail.")
 REFUSALS = Counter("bayesd_refusals", "Clients and messages turned away by a limit.", ["limit"])
 FEEDBACK = Counter("bayesd_feedback", "Reports received by the daemon.", ["label", "route", "outcome"])
 REPORTED_ERRORS = Counter("bayesd_reported_errors", "Verdicts that a report contradicted.", ["kind"])
 STORE_FAULTS = _FaultCounter("store", "Writes to the store that failed.")
+_STORE_FAILING = Gauge(
+    "bayesd_store_failing", "1 if the last write of this kind failed.", ["write"], multiprocess_mode="mostrecent"
+)
+
+
+@contextmanager
+def writing(kind: Literal["ledger", "receipts", "checkpoint", "expiry"]) -> Iterator[None]:
+    """Put around a write to the store, to record how it went."""
+    try:
+        yield
+    except TemporaryError:
+        STORE_FAULTS.inc()
+        _STORE_FAILING.labels(kind).set(1)
+        raise
+    _STORE_FAILING.labels(kind).set(0)
 
 
 def flush() -> None:

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     from bayesd.daemon.supervisor import run_daemon
 
     start_log()
-    run_daemon(_without_unasked_maildir(config), lambda: _without_unasked_maildir(read_config(args)))
+    run_daemon(_without_unasked_maildir(config), lambda: _without_unasked_maildir(read_config(args)), args.config)
     return os.EX_OK
 
 

@@ -44,10 +44,11 @@ def keep(config: Config, ready: Callable[[], None]) -> None:
         try:
             if time.monotonic() >= next_tidy:
                 next_tidy = time.monotonic() + _TIDY_SECONDS
-                engine.tidy()
-            engine.maintain(is_lull=corrections.is_lull())
+                with metrics.writing("expiry"):
+                    engine.tidy()
+            with metrics.writing("checkpoint"):
+                engine.maintain(is_lull=corrections.is_lull())
         except TemporaryError as error:
-            metrics.STORE_FAULTS.inc()
             log.error("%s", error)
             next_tidy = time.monotonic() + 3 * _RETRY_SECONDS  # so that a fault in tidying does not stop the replays
             time.sleep(_RETRY_SECONDS)

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 _RESTART_SECONDS = 1.0
 
 
-def run_daemon(config: Config, read_config: Callable[[], Config]) -> None:
+def run_daemon(config: Config, read_config: Callable[[], Config], config_file: Path | None) -> None:
     os.umask(0o077)
     allow_many_connections()
     sockets, folder = bind_listeners(config, {}), config.data_dir
@@ -47,7 +47,7 @@ def run_daemon(config: Config, read_config: Callable[[], Config]) -> None:
             start_log()
             if engine.is_read_only:
                 log.error("%s is on a read-only disk: mail is scored, but feedback is deferred", folder)
-            Supervisor(config, read_config, sockets, runtime).run(new_store=engine.is_new)
+            Supervisor(config, read_config, sockets, runtime, config_file).run(new_store=engine.is_new)
     except OSError as error:
         raise StoreError(f"cannot start on {folder}: {error}") from None
     finally:
@@ -55,7 +55,15 @@ def run_daemon(config: Config, read_config: Callable[[], Config]) -> None:
 
 
 class Supervisor:
-    def __init__(self, config: Config, read_config: Callable[[], Config], sockets: Sockets, runtime: Path) -> None:
+    def __init__(
+        self,
+        config: Config,
+        read_config: Callable[[], Config],
+        sockets: Sockets,
+        runtime: Path,
+        config_file: Path | None,
+    ) -> None:
+        self._config_file = str(config_file.absolute()) if config_file else ""
         self._config, self._read_config, self._sockets, self._runtime = config, read_config, sockets, runtime
         self._control = bind("control", str(runtime / SOCKET_NAME), 0o600)
         self._children: list[Child] = []
@@ -159,6 +167,7 @@ class Supervisor:
             config.users,
             bool(config.cluster.url),
             str(self._runtime),
+            self._config_file,
         )
         try:
             self._write_presence()

@@ -7,6 +7,7 @@ from bayesd.config import Config
 from bayesd.doctor.dovecot import check_dovecot
 from bayesd.doctor.feedback import check_feedback
 from bayesd.doctor.findings import Finding, fault
+from bayesd.doctor.health import check_outcomes
 from bayesd.doctor.network import check_listeners, check_next_hop
 from bayesd.doctor.postfix import check_postfix
 from bayesd.doctor.site import find_site
@@ -31,6 +32,7 @@ def examine(config: Config, postfix_folder: Path | None, dovecot_folder: Path | 
         engine = Engine(config)
         try:
             yield from check_model(engine)
+            yield from check_outcomes(engine)
             yield from check_feedback(site, engine, by_mail, by_moves)
         finally:
             engine.close()

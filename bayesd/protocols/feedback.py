@@ -50,6 +50,7 @@ class FeedbackSession(MailSession):
     async def judge(self, commands: list[Command]) -> list[Reply]:
         has_sender = any(command.verb == "MAIL" for command in commands)
         if has_sender and not await is_mail_server(self.transport, self.service.config.server):
+            self.service.refuse_report(replies.text(_STRANGER))
             return [_STRANGER] * len(commands)
         return [self._judge(command) for command in commands]
 
@@ -58,6 +59,7 @@ class FeedbackSession(MailSession):
             reply = await self._learn_from(sender, message)
         if not replies.is_positive(reply):
             log.warning("a report is refused: from=%.320r result=%.300r", sender.address, replies.text(reply))
+            self.service.refuse_report(replies.text(reply))
         return [reply]
 
     async def _learn_from(self, sender: Command, message: Raw) -> Reply:

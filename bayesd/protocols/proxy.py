@@ -16,6 +16,7 @@ from bayesd.protocols.delivery.destination import Copy, Delivery, Destination
 from bayesd.protocols.delivery.maildir import Maildir
 from bayesd.protocols.delivery.partial import Attempt, PartialResults
 from bayesd.protocols.delivery.relay import Relay
+from bayesd.protocols.delivery.watch import Watch
 from bayesd.protocols.listener import Acceptor, Listener
 from bayesd.protocols.smtp import replies
 from bayesd.protocols.smtp.commands import DATA, Command
@@ -41,6 +42,7 @@ class Proxy(Acceptor):
         self.tls_context = _server_context(service.config.proxy)
         self.destination: Destination = Maildir(hop) if isinstance(hop, Path) else Relay(hop, service.config)
         self.partial, self.traps = PartialResults(), Traps(service)
+        self.watch = Watch(self.destination.name, service.journal)
 
     async def stop(self) -> None:
         await super().stop()
@@ -52,6 +54,7 @@ class ProxySession(MailSession):
         self._config = proxy.service.config
         super().__init__(proxy, self._config.proxy.protocol == "lmtp", proxy.tls_context)
         self._destination, self._partial, self._traps = proxy.destination, proxy.partial, proxy.traps
+        self._watch = proxy.watch
         self._delivery: Delivery | None = None
 
     def reset(self) -> None:
@@ -63,7 +66,7 @@ class ProxySession(MailSession):
     async def judge(self, commands: list[Command]) -> list[Reply]:
         own = [self._own_reply(command, commands) for command in commands]
         passed = [command for command, reply in zip(commands, own, strict=True) if not reply]
-        answers = iter(await self._way_out().ask(passed) if passed else ())
+        answers = iter(await self._ask(passed) if passed else ())
         return [reply or next(answers) for reply in own]
 
     async def take(self, sender: Command, message: Raw) -> list[Reply]:
@@ -86,6 +89,16 @@ class ProxySession(MailSession):
         if failed := {place: replies.text(each) for place, each in enumerate(results) if not each.startswith(b"2")}:
             self.service.scanner.note_undelivered(scan, failed)
         return results if self.lmtp else [self._partial.merge(attempt, results)]
+
+    async def _ask(self, commands: list[Command]) -> list[Reply]:
+        way_out = self._way_out()
+        self._watch.asked(way_out, commands, answers := await way_out.ask(commands))
+        return answers
+
+    async def _send(self, copy: Copy) -> list[Reply]:
+        way_out = self._way_out()
+        self._watch.sent(way_out, copy.recipients, results := await way_out.send(copy))
+        return results
 
     def _way_out(self) -> Delivery:
         self._delivery = self._delivery or self._destination.begin(self.transaction.xforward)
@@ -119,7 +132,7 @@ class ProxySession(MailSession):
             is_junk = self.service.acted_on(score).verdict == "spam"
             recipients = [self.transaction.recipients[place] for place in places]
             copy = Copy(sender, recipients, message, header_fields(score, scan.id, settings), settings, is_junk)
-            for place, result in zip(places, await self._way_out().send(copy), strict=True):
+            for place, result in zip(places, await self._send(copy), strict=True):
                 results[place] = result
         return results
 

@@ -20,6 +20,7 @@ from bayesd.service.bundler import Bundler
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import Journal
 from bayesd.service.reader import InputReader
+from bayesd.store.outcomes import quoted
 from bayesd.store.receipts import new_id
 from bayesd.verdict import OPERATOR, UNSCORED, Score
 
@@ -82,11 +83,12 @@ class Scanner:
             )
             users = list(map(engine.users.recipient, recipients))
             scores = await self._bundler.scores(extracted, users or [OPERATOR])
-        except Exception:
+        except Exception as error:
             scan = self._record(time.time_ns(), started, message, recipients, protocol, [UNSCORED])
             log.exception("id=%s could not be scored", scan.id)
-            self._journal.count("unscored")
-            if engine.config.actions.on_fault == "defer":
+            is_deferred = engine.config.actions.on_fault == "defer"
+            self._journal.add_unscored(f"Scoring failed with {quoted(type(error).__name__)}", is_deferred=is_deferred)
+            if is_deferred:
                 raise TemporaryError("the message could not be scored") from None
             scan.scores *= len(recipients) or 1
             return scan

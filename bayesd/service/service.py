@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -19,6 +20,7 @@ from bayesd.service.capacity import Capacity
 from bayesd.service.journal import FLUSH_SECONDS, Journal
 from bayesd.service.reader import InputReader
 from bayesd.service.scanner import Scanner
+from bayesd.store.outcomes import REPORT_ROUTES, Mistake, quoted
 from bayesd.store.receipts import Receipt, may_be_unwritten, parse_id
 from bayesd.store.records import Outcome, Route, Sample, unpack_extract
 from bayesd.verdict import UNSCORED, Label, Score
@@ -36,6 +38,8 @@ class Taught(msgspec.Struct):
     outcome: Outcome
     before: Score
     after: Score
+    stamp: bytes | None
+    """The lesson's, if it set a label. To undo it takes back this lesson and no other."""
 
 
 class Service:
@@ -45,9 +49,9 @@ class Service:
         self.config = engine.config
         self.capacity = Capacity(engine.config)
         self._fetch_receipt = fetch_receipt
-        self._journal = Journal(engine.receipts)
+        self.journal = Journal(engine.receipts)
         self.reader = InputReader()
-        self.scanner = Scanner(engine, self.capacity, self.reader, self._journal)
+        self.scanner = Scanner(engine, self.capacity, self.reader, self.journal)
         self._writer = ThreadPoolExecutor(1, "ledger")
 
     def acted_on(self, score: Score) -> Score:
@@ -61,9 +65,9 @@ class Service:
     async def write(self, change: Callable[[], T]) -> T:
         """Make a change to the store, without holding up mail while the disk syncs."""
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._writer, change)
+            with metrics.writing("ledger"):
+                return await asyncio.get_running_loop().run_in_executor(self._writer, change)
         except TemporaryError as error:
-            metrics.STORE_FAULTS.inc()
             log.error("%s", error)
             raise
 
@@ -76,6 +80,7 @@ class Service:
         or both. Raises InputError if there is nothing to learn, and TemporaryError if it is worth another try.
         """
         outcome, word = "failed", label or "forget"
+        is_users_report = user is not None and route in REPORT_ROUTES
         try:
             name = self.engine.users.name(user)
             receipt_id = receipt_id or (find_id(message) if message else None)
@@ -89,17 +94,26 @@ class Service:
             (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route, owners=owners))
             outcome = result
             after = self.engine.score(reading, name)
-        except InputError:
+        except InputError as error:
             outcome = "refused"
+            if is_users_report and route != "mail":  # a report by mail may hold many messages
+                self.refuse_report(str(error))
             raise
         finally:
             metrics.FEEDBACK.labels(word, route, outcome).inc()
             log_line(f"feedback={word} route={route} user={user!r:.320} outcome={outcome}")
-        if label and result != "unchanged":
-            self._journal.count(f"lesson:{label}")
-        if label and result == "learned" and route not in _UNASKED:  # a change of mind is no complaint either
-            self._count_error(label, called_spam=(stored[0] if stored else before).verdict == "spam")
-        return Taught(result, before, after)
+        stamp = self._stamp_of(sample, name, label) if result in ("learned", "moved") else None
+        if is_users_report:
+            self.journal.succeeded("feedback")
+        if stamp and result == "learned" and route in REPORT_ROUTES:  # a change of mind is no complaint
+            verdict = stored[0].verdict_for(name) if stored else before.verdict
+            if (verdict == "spam") != (label == "spam"):
+                self._count_mistake(stamp, "miss" if label == "spam" else "false_positive")
+        return Taught(result, before, after, stamp)
+
+    def refuse_report(self, words: str) -> None:
+        """Note that a user's report was turned away. Several in a row show in the daemon's health."""
+        self.journal.failed("feedback", quoted(words), case=str(time.time_ns()))
 
     async def receipt(self, receipt_id: str, needed: bool = True) -> tuple[Receipt, Sample] | None:
         """Find a receipt, wherever it was made. If it is not `needed`, a fault counts as not finding it."""
@@ -121,7 +135,7 @@ class Service:
         return found
 
     async def close(self) -> None:
-        await self._journal.drain()
+        await self.journal.drain()
 
     async def _read_sample(self, message: Raw | None) -> Sample:
         if not message:
@@ -129,8 +143,10 @@ class Service:
             raise InputError("no message to you is known by that id; it may have expired, so send the whole message")
         return await self.reader.read(read_sample, message, self.config.senders.authserv_ids)
 
-    def _count_error(self, label: Label, called_spam: bool) -> None:
-        if called_spam != (label == "spam"):
-            kind = "false_positive" if called_spam else "miss"
-            metrics.REPORTED_ERRORS.labels(kind).inc()
-            self._journal.count(kind)
+    def _stamp_of(self, sample: Sample, user: str, label: Label | None) -> bytes | None:
+        lessons = self.engine.labels(sample.identity)
+        return next((each.stamp for each in lessons if (each.user, each.label) == (user, label)), None)
+
+    def _count_mistake(self, stamp: bytes, mistake: Mistake) -> None:
+        metrics.REPORTED_ERRORS.labels(mistake).inc()
+        self.journal.add_mistake(stamp, mistake)

@@ -27,6 +27,8 @@ class Presence(msgspec.Struct, frozen=True):
     clustered: bool
     runtime_folder: str
     """For what need not outlive the daemon, and must not depend on free disk space."""
+    config_file: str = ""
+    """As given with --config."""
 
 
 @contextmanager

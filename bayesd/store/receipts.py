@@ -26,6 +26,8 @@ __all__ = ["Receipt", "Receipts", "Undelivered", "join_users", "may_be_unwritten
 _ID = re.compile(r"[0-7][0-9a-f]{47}")
 _ROWS_A_STATEMENT = 256
 _TRAFFIC_DAYS = 32
+_FORGET_IN_STREAKS = """
+    UPDATE streaks SET streak = json_set(streak, '$.words', replace(json_extract(streak, '$.words'), :user, '…'))"""
 
 Traffic = Mapping[tuple[int, str], int]
 """What to add to the counts, by minute and series."""
@@ -117,6 +119,7 @@ class Receipts:
             theirs = [Receipt(*row) for row in db.execute(query, (join_users([user]), before_ns))]
             for receipt in theirs:
                 _remove_users(db, receipt, {user})
+            db.execute(_FORGET_IN_STREAKS, {"user": user})
             db.commit()
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             self._database.damaged.unlink(missing_ok=True)  # nobody can tell whose mail it holds
@@ -133,6 +136,7 @@ class Receipts:
             pass
         with self.connection() as db:
             db.execute("DELETE FROM traffic WHERE minute < ?", [now // 60 - _TRAFFIC_DAYS * 1440])
+            db.execute("DELETE FROM mistakes WHERE stamp < ?", [int((now - _TRAFFIC_DAYS * 86400) * 1e9).to_bytes(8)])
             db.execute("DELETE FROM undelivered WHERE time_ns NOT IN (SELECT time_ns FROM receipts)")
             db.executescript("PRAGMA incremental_vacuum(4096)")
 

@@ -16,6 +16,8 @@ CREATE TABLE IF NOT EXISTS receipts (
 CREATE TABLE IF NOT EXISTS extracts (time_ns INTEGER PRIMARY KEY, packed BLOB);
 CREATE TABLE IF NOT EXISTS undelivered (
     identity BLOB, time_ns INTEGER, user TEXT, reply TEXT, PRIMARY KEY (identity, time_ns, user)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS streaks (task TEXT PRIMARY KEY, streak TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS mistakes (stamp BLOB PRIMARY KEY, kind TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS traffic (
     minute INTEGER, series TEXT, count INTEGER, PRIMARY KEY (minute, series)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS doubtful ON receipts (min(probability, 1 - probability))

@@ -7,12 +7,14 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from bayesd.errors import BayesdError, InputError
+from bayesd.health.facts import FactFinder
 from bayesd.protocols.listener import Acceptor, Listener
 from bayesd.service.service import Service
 from bayesd.store.files import TEACH_TOKEN, read_token
 from bayesd.web.access import Access
 from bayesd.web.api import Api
 from bayesd.web.connection import HttpConnection
+from bayesd.web.health import Health
 from bayesd.web.lessons import LessonHistory
 from bayesd.web.monitoring import Monitoring
 from bayesd.web.overview import Overview
@@ -50,11 +52,12 @@ def make_app(service: Service) -> web.Application:
     teach_token = read_token(folder, TEACH_TOKEN) if (folder / TEACH_TOKEN).exists() else ""
     access = Access(service.config, read_token(folder), teach_token)
     app = web.Application(middlewares=[_gate(access)])
-    reader = Reader()
+    reader, finder = Reader(), FactFinder(service.engine)
+    health = Health(service.engine, reader, finder)
     parts = (
         Api(service, access),
-        Monitoring(service),
-        Overview(service, reader),
+        Monitoring(service, health),
+        Overview(service, reader, finder, health),
         ReceiptLists(service, reader),
         LessonHistory(service, reader),
         RuleRoutes(service, reader),

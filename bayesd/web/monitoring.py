@@ -3,27 +3,29 @@
 import asyncio
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from aiohttp import web
-from prometheus_client import REGISTRY, Metric, generate_latest
+from prometheus_client import Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.multiprocess import MultiProcessCollector
 
 from bayesd import __version__, metrics
 from bayesd.engine.status import Status
+from bayesd.health.checks import Check, Problem
 from bayesd.service.service import Service
 from bayesd.store.presence import running
+from bayesd.web.health import Health, counted
 from bayesd.web.replies import reply
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Monitoring:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, health: Health) -> None:
+        self._service, self._health = service, health
         metrics.start_series(service.config)
 
     def routes(self) -> list[web.RouteDef]:
@@ -35,34 +37,22 @@ class Monitoring:
 
     async def metrics(self, request: web.Request) -> web.Response:
         metrics.flush()
-        scrape = _Scrape(self._service.engine.status(), self._service.config.data_dir)
+        scrape = _Scrape(*await self._health.judge(), self._service.config.data_dir)
         return web.Response(
             body=await asyncio.to_thread(generate_latest, scrape), headers={"Content-Type": _TEXT_FORMAT}
         )
 
 
-def last_faults() -> dict[str, float]:
-    """When any process last met a fault of the `next_hop` and of the `store`, or 0."""
-    values = {sample.name: sample.value for family in _counted() for sample in family.samples}
-    return {name: values.get(f"bayesd_{name}_last_fault_timestamp_seconds", 0) for name in ("next_hop", "store")}
-
-
-def _counted() -> Iterable[Metric]:
-    """What the daemon's processes have counted since it started, summed. It reads files: call it in a thread."""
-    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-        return list(MultiProcessCollector(None).collect())  # type: ignore[no-untyped-call]
-    return [family for family in REGISTRY.collect() if family.name.startswith("bayesd_")]
-
-
 class _Scrape:
     """The counts, and gauges that are read now, since the store also changes by commands and other nodes."""
 
-    def __init__(self, state: Status, data_dir: Path) -> None:
-        self._state = state
+    def __init__(self, state: Status, checks: list[Check], data_dir: Path) -> None:
+        self._state, self._checks = state, checks
         self._data_dir = data_dir
 
     def collect(self) -> Iterator[Metric]:
-        yield from _counted()
+        yield from counted()
+        yield _problems(self._checks)
         yield from _model_gauges(self._state)
         yield from _cluster_gauges(self._state)
         presence = running(self._data_dir)
@@ -72,6 +62,13 @@ class _Scrape:
 
 def _gauge(name: str, text: str, value: float) -> Metric:
     return GaugeMetricFamily(f"bayesd_{name}", text, value)
+
+
+def _problems(checks: list[Check]) -> Metric:
+    family = GaugeMetricFamily("bayesd_problem", "1 while the dashboard shows this problem.", labels=["problem"])
+    for problem in get_args(Problem):
+        family.add_metric([problem], any(check.problem == problem for check in checks))
+    return family
 
 
 def _model_gauges(state: Status) -> Iterator[Metric]:

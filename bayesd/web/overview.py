@@ -1,4 +1,4 @@
-"""The dashboard's first page: health, and traffic over an hour, a day or a month."""
+"""The dashboard's first page: health, what a new daemon needs, and traffic over an hour, a day or a month."""
 
 import time
 from typing import Annotated, Literal, get_args
@@ -6,21 +6,22 @@ from typing import Annotated, Literal, get_args
 import msgspec
 from aiohttp import web
 
-from bayesd.engine.status import Status
-from bayesd.errors import TemporaryError
+from bayesd.health.facts import VERDICTS, FactFinder
 from bayesd.service.service import Service
+from bayesd.store.outcomes import Mistake
+from bayesd.store.presence import running
+from bayesd.store.receipt import MIXED
 from bayesd.store.search import Search
-from bayesd.verdict import Verdict
-from bayesd.web.health import Facts, check_health
-from bayesd.web.monitoring import last_faults
+from bayesd.web.commands import account, command, for_this_daemon
+from bayesd.web.health import Health
 from bayesd.web.parameters import Parameters, from_query
 from bayesd.web.reader import Reader
 from bayesd.web.replies import reply
 
-_VERDICTS = get_args(Verdict)
-_SERIES = (*_VERDICTS, "lesson:spam", "lesson:ham", "false_positive", "miss")
+_SERIES = (*VERDICTS, MIXED, *get_args(Mistake))  # the first release counted mistakes here, for as long as charts go
 _SCORES = tuple(f"score:{decile}" for decile in range(10))
 _PERIODS = {"hour": (1, 60), "day": (30, 48), "month": (1440, 30)}  # minutes a step, and steps
+_COMMANDS = {"learn": "learn mailbox PATH", "doctor": "doctor", "setup": "setup --dry-run"}
 
 
 class Period(Parameters, kw_only=True):
@@ -35,43 +36,52 @@ class Period(Parameters, kw_only=True):
 
 
 class Overview:
-    def __init__(self, service: Service, reader: Reader) -> None:
-        self._engine = service.engine
-        self._search = Search(service.engine.receipts)
-        self._reader = reader
+    def __init__(self, service: Service, reader: Reader, finder: FactFinder, health: Health) -> None:
+        self._config, self._search = service.config, Search(service.engine.receipts)
+        self._reader, self._finder, self._health = reader, finder, health
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.get("/api/health", self.health), web.get("/api/traffic", self.traffic)]
+        return [
+            web.get("/api/health", self.health),
+            web.get("/api/setup", self.setup),
+            web.get("/api/traffic", self.traffic),
+        ]
 
     async def health(self, request: web.Request) -> web.Response:
-        facts = await self._reader(self._gather, self._engine.status())
-        return reply({"checks": check_health(facts), "status": facts.status})
+        status, checks = await self._health.judge()
+        for check in checks:
+            if check.problem == "feedback_quiet":  # the others may quote words that are not ours
+                check.detail = for_this_daemon(check.detail, self._config)
+        advice = status.advice and for_this_daemon(status.advice, self._config)
+        return reply({"checks": checks, "status": msgspec.structs.replace(status, advice=advice)})
+
+    async def setup(self, request: web.Request) -> web.Response:
+        config, presence = self._config, running(self._config.data_dir)
+        return reply(
+            {
+                "listeners": presence.listeners if presence else {},
+                "protocol": config.proxy.protocol,
+                "relay": config.proxy.relay or f"maildir:{config.next_hop}",
+                "account": account(),
+                "commands": {name: command(words, config) for name, words in _COMMANDS.items()},
+            }
+        )
 
     async def traffic(self, request: web.Request) -> web.Response:
         return reply(await self._reader(self._chart, from_query(request, Period)))
 
-    def _gather(self, state: Status) -> Facts:
-        now = time.time()
-        times = {**last_faults(), "lesson": state.last_lesson, "mail": None, "unscored": None}
-        day = dict.fromkeys(_SERIES, 0)
-        try:
-            day = self._sums(_SERIES, Period())
-            for event, series in (("mail", _VERDICTS), ("unscored", ["unscored"])):
-                minute = self._search.last_minute(series)
-                times[event] = minute and minute * 60 + 59
-        except TemporaryError:  # this page is needed most when the store is in trouble
-            times["store"] = now
-        return Facts(state, day, {event: max(0, now - then) if then else None for event, then in times.items()})
-
     def _chart(self, wanted: Period) -> dict[str, object]:
         first, minutes, steps = wanted.steps()
+        series = self._search.traffic(_SERIES, first, minutes, steps)
+        series |= {"lesson:spam": [0] * steps, "lesson:ham": [0] * steps}
+        for report, mistake in self._finder.judged_reports(first * 60):
+            step = min(int(report.time // 60 - first) // minutes, steps - 1)
+            for name in filter(None, (f"lesson:{report.label}", mistake)):
+                series[name][step] += 1
+        scores = self._search.traffic(_SCORES, first, minutes * steps, 1)
         return {
             "start": first * 60,
             "step": minutes * 60,
-            "series": self._search.traffic(_SERIES, first, minutes, steps),
-            "scores": [*self._sums(_SCORES, wanted).values()],
+            "series": series,
+            "scores": [total for (total,) in scores.values()],
         }
-
-    def _sums(self, series: tuple[str, ...], period: Period) -> dict[str, int]:
-        first, minutes, steps = period.steps()
-        return {name: total for name, (total,) in self._search.traffic(series, first, minutes * steps, 1).items()}

@@ -1,4 +1,5 @@
 # "critical" means that mail or feedback is held up, or that mail passes unfiltered. alerts_test.yml tries each rule.
+# bayesd_problem is the judgement that the dashboard and `bayesd doctor` show, with the details.
 groups:
   - name: bayesd-mail
     rules:
@@ -10,15 +11,17 @@ groups:
           summary: bayesd on {{ $labels.instance }} does not answer. Read its log.
 
       - alert: BayesdNextHopDown
-        # A single fault among many deliveries is no outage.
-        expr: increase(bayesd_next_hop_faults_total[5m]) > increase(bayesd_relay_duration_seconds_count[5m]) / 2
+        # One failure among many deliveries is no outage.
+        expr: avg_over_time(bayesd_problem{problem="undelivered"}[2m]) > 0.5
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The next hop of {{ $labels.instance }} is failing, so mail is deferred. Run bayesd doctor.
+          summary: The next hop of {{ $labels.instance }} takes no mail. The dashboard and bayesd doctor give its words.
 
       - alert: BayesdUnscoredMail
-        expr: sum by (job, instance) (increase(bayesd_messages_total{verdict="unscored"}[10m])) > 0
+        expr: |
+          max by (job, instance) (bayesd_problem{problem="unscored"}) == 1
+          or sum by (job, instance) (increase(bayesd_messages_total{verdict="unscored"}[10m])) > 0
         labels: {severity: critical}
         annotations:
           summary: Mail on {{ $labels.instance }} could not be scored. The log has the cause.
@@ -30,23 +33,17 @@ groups:
         annotations:
           summary: Clients of {{ $labels.instance }} keep being turned away. Add workers or raise the limits.
 
-  # A report may reach another node than its message did, so these sum over the job.
   - name: bayesd-model
     rules:
       - alert: BayesdFalsePositivesRising
-        expr: |
-          sum by (job) (increase(bayesd_reported_errors_total{kind="false_positive"}[1d])) >= 3
-          > 0.01 * sum by (job) (increase(bayesd_messages_total{verdict="spam"}[1d]))
+        expr: bayesd_problem{problem="false_positives"} == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Over 1% of a day's spam verdicts were reported as wrong. Look for bad lessons in the history.
+          summary: Over 1% of a day's spam verdicts on {{ $labels.instance }} were reported as wrong. The dashboard says by whom.
 
       - alert: BayesdMissesRising
-        # A miss for every three spams that were caught is a quarter of all spam.
-        expr: |
-          sum by (job) (increase(bayesd_reported_errors_total{kind="miss"}[1d])) >= 3
-          > sum by (job) (increase(bayesd_messages_total{verdict="spam"}[1d])) / 3
+        expr: bayesd_problem{problem="misses"} == 1
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -54,14 +51,21 @@ groups:
 
       - alert: BayesdFeedbackQuiet
         expr: |
-          min by (job) (bayesd_last_lesson_age_seconds) > 7 * 86400
-          and sum by (job) (increase(bayesd_messages_total[1d])) > 0
+          bayesd_problem{problem="feedback_quiet"} == 1
+          and on (job) sum by (job) (increase(bayesd_messages_total[1d])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Mail flows, but no lesson has come for a week. Run bayesd doctor.
+          summary: Mail flows, but no user has reported any for a week. Run bayesd doctor.
+
+      - alert: BayesdReportsRefused
+        expr: bayesd_problem{problem="reports_refused"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Users' reports to {{ $labels.instance }} are being refused. The dashboard says why.
 
       - alert: BayesdModelUntrained
-        expr: bayesd_model_untrained == 1
+        expr: max without (problem) (bayesd_problem{problem="untrained"}) == 1
         for: 1h
         labels: {severity: warning}
         annotations:
@@ -70,13 +74,13 @@ groups:
   - name: bayesd-store
     rules:
       - alert: BayesdStoreWritesFailing
-        expr: increase(bayesd_store_faults_total[10m]) > 0
+        expr: bayesd_problem{problem="store_failing"} == 1
         labels: {severity: critical}
         annotations:
           summary: The store on {{ $labels.instance }} cannot be written. Is its disk full or read-only?
 
       - alert: BayesdDiskFilling
-        expr: bayesd_store_free_bytes < 2 ^ 30 or predict_linear(bayesd_store_free_bytes[6h], 86400) < 0
+        expr: bayesd_problem{problem="disk_full"} == 1 or ignoring (problem) predict_linear(bayesd_store_free_bytes[6h], 86400) < 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -85,14 +89,14 @@ groups:
   - name: bayesd-cluster
     rules:
       - alert: BayesdClusterDisconnected
-        expr: bayesd_cluster_connected == 0
+        expr: bayesd_problem{problem="cut_off"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: The node {{ $labels.instance }} is cut off from the cluster. Run bayesd status.
 
       - alert: BayesdClusterLagging
-        expr: bayesd_cluster_lag_seconds > 60
+        expr: bayesd_problem{problem="behind"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:

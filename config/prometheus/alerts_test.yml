@@ -17,10 +17,8 @@ tests:
   - name: next hop down, but not one fault among deliveries
     interval: 1m
     input_series:
-      - {series: 'bayesd_next_hop_faults_total{instance="down"}', values: 0x5 5+5x5 30x20}
-      - {series: 'bayesd_relay_duration_seconds_count{instance="down"}', values: 0+5x5 25x5 30+5x20}
-      - {series: 'bayesd_next_hop_faults_total{instance="blip"}', values: 0x7 1x24}
-      - {series: 'bayesd_relay_duration_seconds_count{instance="blip"}', values: 0+5x32}
+      - {series: 'bayesd_problem{instance="down", problem="undelivered"}', values: 0x5 1x8 0x20}
+      - {series: 'bayesd_problem{instance="blip", problem="undelivered"}', values: 0x9 1 0x20}
     promql_expr_test:
       - expr: *firing
         eval_time: 11m
@@ -32,8 +30,8 @@ tests:
     input_series:
       - {series: 'bayesd_messages_total{instance="a", verdict="unscored"}', values: 0x5 1x20}
       - {series: 'bayesd_messages_total{instance="b", verdict="unsure"}', values: 0+1x25}
-      - {series: 'bayesd_store_faults_total{instance="a"}', values: 4x25}
-      - {series: 'bayesd_store_faults_total{instance="b"}', values: 0x5 1x20}
+      - {series: 'bayesd_problem{instance="a", problem="store_failing"}', values: 0x25}
+      - {series: 'bayesd_problem{instance="b", problem="store_failing"}', values: 0x5 1x5 0x15}
     promql_expr_test:
       - expr: *firing
         eval_time: 7m
@@ -53,31 +51,28 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: '{alertname="BayesdOverloaded", instance="busy"}', value: 1}]
 
-  - name: reported errors as a share of spam, but not a stray few
+  - name: reported errors and refused reports, but not those that were soon undone or mended
     interval: 1m
     input_series:
-      - {series: 'bayesd_messages_total{job="bad", instance="a", verdict="spam"}', values: 0+2x60}
-      - {series: 'bayesd_reported_errors_total{job="bad", instance="b", kind="false_positive"}', values: 0+1x60}
-      - {series: 'bayesd_reported_errors_total{job="bad", instance="b", kind="miss"}', values: 0+1x60}
-      - {series: 'bayesd_messages_total{job="large", verdict="spam"}', values: 0+200x60}
-      - {series: 'bayesd_reported_errors_total{job="large", kind="false_positive"}', values: 0+1x60}
-      - {series: 'bayesd_reported_errors_total{job="large", kind="miss"}', values: 0+50x60}
-      - {series: 'bayesd_messages_total{job="small", verdict="spam"}', values: 0x5 2x55}
-      - {series: 'bayesd_reported_errors_total{job="small", kind="false_positive"}', values: 0x5 2x55}
-      - {series: 'bayesd_reported_errors_total{job="small", kind="miss"}', values: 0x5 2x55}
+      - {series: 'bayesd_problem{job="bad", problem="false_positives"}', values: 1x60}
+      - {series: 'bayesd_problem{job="bad", problem="misses"}', values: 1x60}
+      - {series: 'bayesd_problem{job="bad", problem="reports_refused"}', values: 1x60}
+      - {series: 'bayesd_problem{job="undone", problem="false_positives"}', values: 1x58 0 0}
+      - {series: 'bayesd_problem{job="mended", problem="reports_refused"}', values: 1x58 0 0}
     promql_expr_test:
       - expr: &firing_jobs count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 1h
         exp_samples:
           - {labels: '{alertname="BayesdFalsePositivesRising", job="bad"}', value: 1}
           - {labels: '{alertname="BayesdMissesRising", job="bad"}', value: 1}
+          - {labels: '{alertname="BayesdReportsRefused", job="bad"}', value: 1}
 
-  - name: a week without lessons, but only where mail flows
+  - name: a week without users' reports, but only where mail flows
     interval: 1m
     input_series:
-      - {series: 'bayesd_last_lesson_age_seconds{job="quiet"}', values: 604500+60x10}
+      - {series: 'bayesd_problem{job="quiet", problem="feedback_quiet"}', values: 0x5 1x5}
       - {series: 'bayesd_messages_total{job="quiet", verdict="ham"}', values: 0+1x10}
-      - {series: 'bayesd_last_lesson_age_seconds{job="standby"}', values: 604500+60x10}
+      - {series: 'bayesd_problem{job="standby", problem="feedback_quiet"}', values: 0x5 1x5}
       - {series: 'bayesd_messages_total{job="standby", verdict="ham"}', values: 0x10}
     promql_expr_test:
       - {expr: *firing_jobs, eval_time: 4m, exp_samples: []}
@@ -88,8 +83,8 @@ tests:
   - name: a model that stays untrained
     interval: 1m
     input_series:
-      - {series: 'bayesd_model_untrained{instance="empty"}', values: 1x70}
-      - {series: 'bayesd_model_untrained{instance="taught"}', values: 1x30 0x40}
+      - {series: 'bayesd_problem{problem="untrained", instance="empty"}', values: 1x70}
+      - {series: 'bayesd_problem{problem="untrained", instance="taught"}', values: 1x30 0x40}
     alert_rule_test:
       - {alertname: BayesdModelUntrained, eval_time: 25m, exp_alerts: []}
       - alertname: BayesdModelUntrained
@@ -101,7 +96,7 @@ tests:
   - name: a disk that is nearly full or filling fast, but not one that fills slowly
     interval: 1m
     input_series:
-      - {series: 'bayesd_store_free_bytes{instance="full"}', values: 500000000x60}
+      - {series: 'bayesd_problem{instance="full", problem="disk_full"}', values: 1x60}
       - {series: 'bayesd_store_free_bytes{instance="fast"}', values: 50000000000-100000000x60}
       - {series: 'bayesd_store_free_bytes{instance="slow"}', values: 50000000000-1000000x60}
     promql_expr_test:
@@ -114,11 +109,11 @@ tests:
   - name: cluster trouble, but not a failover or an outbox that drains
     interval: 1m
     input_series:
-      - {series: 'bayesd_cluster_connected{instance="cut"}', values: 0x20}
+      - {series: 'bayesd_problem{instance="cut", problem="cut_off"}', values: 1x20}
       - {series: 'bayesd_cluster_outbox_records{instance="cut"}', values: 7x20}
-      - {series: 'bayesd_cluster_lag_seconds{instance="slow"}', values: 0+30x20}
-      - {series: 'bayesd_cluster_connected{instance="well"}', values: 1x18 0 0}
-      - {series: 'bayesd_cluster_lag_seconds{instance="well"}', values: 1x18 70 90}
+      - {series: 'bayesd_problem{instance="slow", problem="behind"}', values: 0 0 1x18}
+      - {series: 'bayesd_problem{instance="well", problem="cut_off"}', values: 0x18 1 1}
+      - {series: 'bayesd_problem{instance="well", problem="behind"}', values: 0x18 1 1}
       - {series: 'bayesd_cluster_outbox_records{instance="well"}', values: 90000-1000x20}
     promql_expr_test:
       - expr: *firing

@@ -29,6 +29,9 @@ class Copy(msgspec.Struct):
 class Delivery(Protocol):
     """One message's way out. A fault is a 4xx reply, never an exception."""
 
+    fault: str
+    """What lay behind the last such reply of our own."""
+
     async def ask(self, commands: list[Command]) -> list[Reply]:
         """A reply to each of these envelope commands."""
 
@@ -40,6 +43,8 @@ class Delivery(Protocol):
 
 
 class Destination(Protocol):
+    name: str
+
     def begin(self, xforward: dict[bytes, bytes]) -> Delivery: ...
 
     def stop(self) -> None: ...

@@ -26,7 +26,7 @@ class Maildir:
     """It keeps nothing between a message's commands, so it is its own Delivery."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self._root, self.name, self.fault = root, f"The Maildir {root}", ""
         self._host = os.uname().nodename.replace("/", r"\057").replace(":", r"\072")
         self._serial = itertools.count()
         self._threads = ThreadPoolExecutor(_THREADS, "maildir")
@@ -48,6 +48,7 @@ class Maildir:
             await asyncio.get_running_loop().run_in_executor(self._threads, self._deliver, copy, name)
         except OSError as error:
             log.error("cannot deliver to the Maildir %s: %s", self._root, error.strerror)
+            self.fault = f"cannot be written: {error.strerror}"
             return [replies.OUR_FAULT] * len(copy.recipients)
         return [replies.DELIVERED] * len(copy.recipients)
 

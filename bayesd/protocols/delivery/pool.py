@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import ssl
 from time import monotonic
 from typing import cast
@@ -51,7 +52,7 @@ class Pool:
                 else:
                     await loop.create_connection(lambda: link, *address)
         except OSError as error:
-            raise LinkError(f"cannot be reached: {error!r}") from None
+            raise LinkError(f"cannot be reached: {_cause(error)}") from None
         self._links.add(link)
         try:
             _expect(link, await link.replies(), b"220")
@@ -94,6 +95,13 @@ class Pool:
     def _forget(self, link: Link) -> None:
         self._links.discard(link)
         self._idle.pop(link, None)
+
+
+def _cause(error: OSError) -> str:
+    """asyncio words a refusal as "Connect call failed", and a timeout not at all."""
+    if isinstance(error, TimeoutError):
+        return "the connection timed out"
+    return os.strerror(error.errno) if isinstance(error, ConnectionError) and error.errno else str(error)
 
 
 def _expect(link: Link, replies: list[bytes], code: bytes) -> bytes:

@@ -6,7 +6,6 @@ A command is tried again on a new link only while the next hop cannot have the m
 
 import logging
 
-from bayesd import metrics
 from bayesd.address import NextHop, format_address
 from bayesd.config import Config
 from bayesd.protocols.delivery.destination import Copy
@@ -23,6 +22,7 @@ log = logging.getLogger(__name__)
 class Relay:
     def __init__(self, hop: NextHop, config: Config) -> None:
         self._pool = Pool(hop, config)
+        self.name = f"{hop.protocol}://{format_address(hop.address)}"
 
     def begin(self, xforward: dict[bytes, bytes]) -> "Transaction":
         return Transaction(self._pool, xforward)
@@ -38,7 +38,7 @@ class Transaction:
         self._pool, self._xforward = pool, xforward
         self._link: Link | None = None
         self._is_open = False  # whether the link may hold a part of a transaction
-        self._has_failed = False
+        self.fault = ""
         self._accepted: list[Command] = []
 
     async def ask(self, commands: list[Command]) -> list[Reply]:
@@ -50,7 +50,7 @@ class Transaction:
 
     async def send(self, copy: Copy) -> list[Reply]:
         """Uses the open transaction if it is for just these recipients and is still alive, or else a new one."""
-        if self._has_failed:  # waiting again for each further copy would outlast the client's patience
+        if self.fault:  # waiting again for each further copy would outlast the client's patience
             return [NEXT_HOP_FAULT] * len(copy.recipients)
         if self._link and not self._link.fault and self._accepted == copy.recipients:
             go_ahead = None if self._link.in_data else (await self.ask([DATA]))[0]
@@ -143,8 +143,7 @@ class Transaction:
         return answers + [NEXT_HOP_FAULT] * (count - len(answers))
 
     def _report(self, fault: str | None) -> None:
-        self._has_failed = True
-        metrics.NEXT_HOP_FAULTS.inc()
+        self.fault = fault or "did not answer"
         log.warning("the next hop %s %s", format_address(self._pool.hop.address), fault)
 
 
