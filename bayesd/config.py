@@ -112,6 +112,7 @@ class Scoring(Section, frozen=True):
 class Users(Section, frozen=True):
     delimiters: str = "+"
     default_domain: str = ""
+    local_domains: tuple[str, ...] = ()
     alias_file: str = ""
 
 

@@ -12,6 +12,7 @@ from bayesd import __version__
 from bayesd.config import Config, load_config
 
 COMMANDS = {
+    "setup": "attach the daemon to this host's Postfix and Dovecot",
     "serve": "run the daemon",
     "demo": "watch the daemon learn, on sample mail and a scratch store",
     "learn": "teach messages as spam or ham, or whole mailboxes by their folders",
@@ -64,7 +65,9 @@ def run_command(name: str, usage_exit_code: int) -> int:
 def read_config(args: argparse.Namespace) -> Config:
     """The file's settings, overridden by every flag whose `dest` names one."""
     flags = {name: value for name, value in vars(args).items() if value is not None}
-    return load_config(args.config, {name: value for name, value in flags.items() if "." in name or name == "data"})
+    is_to_be_made = flags.get("makes_config") and args.config and not args.config.exists()
+    file = Path(os.devnull) if is_to_be_made else args.config
+    return load_config(file, {name: value for name, value in flags.items() if "." in name or name == "data"})
 
 
 def _overview() -> NoReturn:

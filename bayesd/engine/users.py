@@ -16,6 +16,7 @@ _NOBODY = "<>"
 class UserNames:
     def __init__(self, settings: Users) -> None:
         self._delimiters, self._default_domain = settings.delimiters, settings.default_domain.lower().lstrip("@")
+        self._local_domains = {domain.lower() for domain in settings.local_domains}
         self._aliases = self._read_aliases(Path(settings.alias_file)) if settings.alias_file else {}
         self._known = lru_cache(4096)(self.name)
 
@@ -44,6 +45,8 @@ class UserNames:
         local, at, domain = address.rpartition("@")
         if not at:
             local, domain = address, self._default_domain
+        elif domain.rstrip(".") in self._local_domains:
+            domain = self._default_domain
         local = local.strip('"')
         return f"{local}@{domain.rstrip('.')}" if local and domain else local
 
