@@ -143,8 +143,9 @@ class Engine:
         return self._ledger.labels(identity)
 
     def extract_of(self, stamp: bytes) -> Extract | None:
+        """The message that a lesson is about. One that withdraws a label keeps none, but the label's lesson does."""
         with self._ledger.read() as snapshot:
-            packed = snapshot.packed_extract(stamp)
+            packed = snapshot.packed_extract(stamp) or snapshot.earlier_extract(stamp)
         return unpack_extract(packed) if packed else None
 
     def records(self) -> Iterator[AnyRecord]:

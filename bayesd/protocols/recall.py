@@ -105,6 +105,17 @@ class Recall:
     def put_back(self, findings: Findings) -> Moves:
         return self._in_each_account(findings, lambda copy: copy.is_recalled, self._put_back)
 
+    def rescue(self, receipt_id: str, user: str) -> Moves:
+        """Move one user's copy of this very message from Junk to their inbox. It teaches nothing."""
+        message = next(self._near_copies(receipt_id))
+        try:
+            findings = Findings([message], self._copies_of_user(user, [receipt_id]))
+        except (TemporaryError, NoSuchAccount) as error:
+            return Moves(faults=[f"{user}: {error}"])
+        return self._in_each_account(
+            findings, lambda copy: judge_folder(copy.folder, self._folders) == "spam", self._put_back
+        )
+
     def teach(self, moves: Moves, label: Label | None, route: Route) -> None:
         """Label what was moved, as the operator's word, so that later copies go to Junk. None withdraws that."""
         owners = defaultdict[str, set[str]](set)

@@ -1,6 +1,7 @@
 """What is kept of one scanned message, beside its extract."""
 
 from collections.abc import Mapping, Sequence, Set
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -49,12 +50,16 @@ class Receipt(NamedTuple):
         """For mail that came with no recipient, ask for the operator's."""
         return self.unusual_judgements().get(user) or Judgement(self.verdict, self.probability)
 
-    def unusual_judgements(self) -> dict[str, Judgement]:
+    def unusual_judgements(self) -> Mapping[str, Judgement]:
         return _decode_judgements(self.judgements) if self.judgements else {}
 
     def verdict_for(self, user: str) -> Verdict:
         """What the header of this user's copy said."""
         return self.judgement(user).verdict if has_own_copies(self.protocol) else self.verdict
+
+    def junked_for(self) -> list[str]:
+        """The users whose copies said spam."""
+        return [user for user in self.users if self.verdict_for(user) == "spam"]
 
     def without(self, users: Set[str]) -> "Receipt":
         judgements = {user: each for user, each in self.unusual_judgements().items() if user not in users}
@@ -64,7 +69,8 @@ class Receipt(NamedTuple):
         )
 
 
-_decode_judgements = msgspec.json.Decoder(dict[str, Judgement]).decode
+# The cache spares a message to many recipients from being decoded for each of them.
+_decode_judgements = lru_cache(4)(msgspec.json.Decoder(dict[str, Judgement]).decode)
 
 
 def pack_judgements(judgements: Mapping[str, Judgement]) -> str:

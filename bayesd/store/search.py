@@ -8,6 +8,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ _ROWS_A_SPAN = 5000
 _DOUBT = "min(probability, 1 - probability)"
 _IS_DOUBTFUL = "(verdict = 'unsure' OR probability BETWEEN 0.01 AND 0.99)"
 _SPAN = "time_ns >= :low AND time_ns < :high"
+_SEARCHED = ("subject", "sender", "envelope_sender", "recipients")
+_HAS_VERDICT = """(verdict = :verdict OR (protocol = 'lmtp' AND instr(judgements, ':["' || :verdict || '"')))"""
 
 
 class Page(NamedTuple):
@@ -36,16 +39,21 @@ class Search:
     def __init__(self, receipts: Receipts) -> None:
         self._receipts = receipts
 
-    def matching(self, words: Sequence[str], verdict: Verdict | None, after: int, limit: int) -> Page:
-        """Receipts that have each word in their sender, subject or recipients, newest first."""
-        conditions = [_SPAN, "verdict = :verdict"] if verdict else [_SPAN]
+    def matching(
+        self, words: Sequence[str], verdict: Verdict | None, after: int, limit: int, user_of: Callable[[str], str] = str
+    ) -> Page:
+        """Receipts that have each word, or the user whom it stands for, in a sender, subject or recipient.
+
+        The newest come first.
+        """
+        conditions = [_SPAN, _HAS_VERDICT] if verdict else [_SPAN]
         values: dict[str, object] = {"verdict": verdict}
         for word in sorted(words, key=len, reverse=True):  # the longest is the likeliest to rule a row out
             tests = []
-            for pattern in _patterns(word):
+            for pattern in _patterns(word) | _patterns(user_of(word)):
                 name = f"word{len(values)}"
                 values[name] = pattern
-                tests += [f"{column} LIKE :{name} ESCAPE '\\'" for column in ("subject", "sender", "recipients")]
+                tests += [f"{column} LIKE :{name} ESCAPE '\\'" for column in _SEARCHED]
             conditions.append(f"({' OR '.join(tests)})")
         where = " AND ".join(conditions)
         return self._walk(lambda span: self._select(where, values | span), after, limit)
@@ -79,6 +87,18 @@ class Search:
                 if len(found) == limit or time.monotonic() > deadline:
                     return Page([*found.values()], after)
         return Page([*found.values()], None)
+
+    def count_doubtful(self, is_labelled: Callable[[bytes], bool], most: int) -> int:
+        """How many messages `doubtful` lists, up to `most`."""
+        query = f"SELECT identity FROM receipts INDEXED BY doubtful WHERE {_IS_DOUBTFUL} ORDER BY {_DOUBT} DESC"
+        found: set[bytes] = set()
+        with self._receipts.connection() as db, closing(db.execute(query)) as rows:
+            for (identity,) in rows:
+                if len(found) == most:
+                    break
+                if not is_labelled(identity):
+                    found.add(identity)
+        return len(found)
 
     def traffic(self, series: Sequence[str], first_minute: int, minutes: int, steps: int) -> dict[str, list[int]]:
         """Each series' sums over `steps` periods of `minutes` each."""

@@ -93,6 +93,12 @@ class Snapshot:
     def packed_extract(self, stamp: bytes) -> bytes | None:
         return self.get(self.tables.extracts, stamp)
 
+    def earlier_extract(self, stamp: bytes) -> bytes | None:
+        """That of any other lesson on the same message."""
+        lesson = self.lesson(stamp)
+        others = self.scan(self.tables.labels, lesson.identity) if lesson else ()
+        return next(filter(None, (self.packed_extract(key[-STAMP_SIZE:]) for key, _ in others)), None)
+
     def teaching(self, stamp: bytes) -> Teaching | None:
         lesson = self.lesson(stamp)
         return Teaching(stamp, lesson, self.packed_extract(stamp) or b"") if lesson else None

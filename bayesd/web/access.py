@@ -1,4 +1,4 @@
-"""Who may use the API and the dashboard. Nothing is kept in a worker, so any worker honours any login."""
+"""Who may use the API and the dashboard. Nothing is kept in a worker, so all honour any login or logout."""
 
 import hmac
 import ipaddress
@@ -8,6 +8,7 @@ from functools import lru_cache
 from aiohttp import web
 
 from bayesd.config import Config
+from bayesd.errors import TemporaryError
 from bayesd.store.records import Route
 from bayesd.web.replies import Refusal
 
@@ -20,6 +21,7 @@ class Access:
         self._token, self._teach_token = token.encode(), teach_token.encode()
         names = ("localhost", config.hostname, config.http.listen, *config.http.hosts)
         self._names = {_host_name(name) for name in names}
+        self._ended = config.data_dir / "ended-sessions"
         self._is_ours = lru_cache(64)(self._names_us)
         # Browsers share cookies between ports, so two daemons on one host need two names.
         self._cookie = f"bayesd-{self._sign('cookie')[:8]}"
@@ -56,12 +58,16 @@ class Access:
         """Whether the caller is the operator."""
         if (token := _bearer(request)) is not None:
             return _same(token, self._token)
-        ends, _, signature = request.cookies.get(self._cookie, "").partition(".")
-        return _same(signature, self._sign(f"session {ends}").encode()) and int(ends) > time.time()
+        session, _, signature = request.cookies.get(self._cookie, "").partition(".")
+        return (
+            _same(signature, self._sign(f"session {session}").encode())
+            and int(session) > _microseconds()
+            and not (self._ended / session).exists()
+        )
 
     def log_in(self, request: web.Request, response: web.Response) -> None:
-        """The cookie holds a signed time, not the token, and a new token ends every session."""
-        ends = int(time.time()) + SESSION_SECONDS
+        """The cookie holds the signed time of its end, not the token, and a new token ends every session."""
+        ends = _microseconds() + SESSION_SECONDS * 10**6
         response.set_cookie(
             self._cookie,
             f"{ends}.{self._sign(f'session {ends}')}",
@@ -71,7 +77,17 @@ class Access:
             secure=request.headers.get("Origin", "").startswith("https:"),
         )
 
-    def log_out(self, response: web.Response) -> None:
+    def log_out(self, request: web.Request, response: web.Response) -> None:
+        """An empty file marks the session as ended, for every copy of its cookie, until it would have ended anyway."""
+        if not has_token(request):
+            try:
+                self._ended.mkdir(0o700, exist_ok=True)
+                (self._ended / request.cookies[self._cookie].partition(".")[0]).touch(0o600)
+                for mark in self._ended.iterdir():
+                    if mark.name < str(_microseconds()):
+                        mark.unlink(missing_ok=True)
+            except OSError as error:
+                raise TemporaryError(f"the session cannot be ended: {self._ended}: {error.strerror}") from None
         response.del_cookie(self._cookie)
 
     def _sign(self, text: str) -> str:
@@ -89,6 +105,11 @@ class Access:
 def has_token(request: web.Request) -> bool:
     """Whether a caller that was let in is a program with the token, not a browser with a session."""
     return _bearer(request) is not None
+
+
+def _microseconds() -> int:
+    """Fine enough for the end of a session to tell it from every other."""
+    return int(time.time() * 1e6)
 
 
 def _bearer(request: web.Request) -> str | None:

@@ -10,7 +10,9 @@ from aiohttp import web
 from bayesd.engine.explain import Explanation, explain
 from bayesd.errors import InputError
 from bayesd.mail import mbox
-from bayesd.mail.extract import Extract
+from bayesd.mail.content import MAX_TEXT
+from bayesd.mail.extract import MAX_LINE, MAX_LINKS, Extract
+from bayesd.mail.fields import MAX_FIELDS
 from bayesd.service.mailbox_events import Handled, Heard, teach_flag, teach_move
 from bayesd.service.service import Service, Taught
 from bayesd.verdict import Label
@@ -71,7 +73,7 @@ class Api:
         explanation = await self._explain_in_turn(reading, user)
         fields = msgspec.structs.asdict(reading).items()
         texts = {name: text.decode(errors="replace") for name, text in fields if isinstance(text, bytes)}
-        return reply({**explanation.describe(), "extract": texts})
+        return reply({**explanation.describe(), "extract": texts, "cut": _cut_fields(reading)})
 
     async def learn(self, request: web.Request) -> web.Response:
         report = await self._feedback(request, Report)
@@ -128,4 +130,11 @@ class Api:
         if self._access.may_only_teach(request):  # a user's scores would show what that user has reported
             return reply(outcome)
         before, after = taught.before.describe(), taught.after.describe()
-        return reply({**outcome, **after, "before": before, "after": after})
+        stamp = taught.stamp.hex() if taught.stamp else None
+        return reply({**outcome, **after, "before": before, "after": after, "stamp": stamp})
+
+
+def _cut_fields(reading: Extract) -> list[str]:
+    """Those that are as long as an extract allows. A cut falls between characters, so a few bytes short of that."""
+    limits = {"subject": MAX_LINE, "sender": MAX_LINE, "text": MAX_TEXT, "links": MAX_LINKS, "headers": MAX_FIELDS}
+    return [name for name, limit in limits.items() if len(getattr(reading, name)) > limit - 8]

@@ -16,6 +16,7 @@ from bayesd.web.api import Api
 from bayesd.web.connection import HttpConnection
 from bayesd.web.health import Health
 from bayesd.web.lessons import LessonHistory
+from bayesd.web.mailboxes import Mailboxes
 from bayesd.web.monitoring import Monitoring
 from bayesd.web.overview import Overview
 from bayesd.web.pages import Pages
@@ -59,7 +60,8 @@ def make_app(service: Service) -> web.Application:
         Monitoring(service, health),
         Overview(service, reader, finder, health),
         ReceiptLists(service, reader),
-        LessonHistory(service, reader),
+        LessonHistory(service, reader, finder),
+        Mailboxes(service),
         RuleRoutes(service, reader),
         Pages(access),
     )

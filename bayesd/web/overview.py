@@ -14,6 +14,7 @@ from bayesd.store.receipt import MIXED
 from bayesd.store.search import Search
 from bayesd.web.commands import account, command, for_this_daemon
 from bayesd.web.health import Health
+from bayesd.web.mailboxes import can_move_mail
 from bayesd.web.parameters import Parameters, from_query
 from bayesd.web.reader import Reader
 from bayesd.web.replies import reply
@@ -21,7 +22,7 @@ from bayesd.web.replies import reply
 _SERIES = (*VERDICTS, MIXED, *get_args(Mistake))  # the first release counted mistakes here, for as long as charts go
 _SCORES = tuple(f"score:{decile}" for decile in range(10))
 _PERIODS = {"hour": (1, 60), "day": (30, 48), "month": (1440, 30)}  # minutes a step, and steps
-_COMMANDS = {"learn": "learn mailbox PATH", "doctor": "doctor", "setup": "setup --dry-run"}
+_COMMANDS = {"learn": "learn mailbox PATH", "doctor": "doctor", "recall": "recall ID"}
 
 
 class Period(Parameters, kw_only=True):
@@ -62,6 +63,8 @@ class Overview:
                 "listeners": presence.listeners if presence else {},
                 "protocol": config.proxy.protocol,
                 "relay": config.proxy.relay or f"maildir:{config.next_hop}",
+                "authenticates": bool(config.senders.authserv_ids),
+                "can_move_mail": can_move_mail(config.dovecot),
                 "account": account(),
                 "commands": {name: command(words, config) for name, words in _COMMANDS.items()},
             }

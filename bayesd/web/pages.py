@@ -67,7 +67,7 @@ class Pages:
 
     async def log_out(self, request: web.Request) -> web.Response:
         response = reply({})
-        self._access.log_out(response)
+        self._access.log_out(request, response)
         return response
 
     def _send(self, name: str) -> web.Response:

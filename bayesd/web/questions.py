@@ -6,9 +6,12 @@ import msgspec
 
 from bayesd.errors import InputError
 from bayesd.mail.extract import Extract, extract
+from bayesd.mail.pasted import from_pasted
 from bayesd.service.service import Service
 from bayesd.store.records import STAMP_SIZE, unpack_extract
 from bayesd.web.parameters import Parameters
+
+_MOST_PASTED = 4 * 2**20
 
 Text = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
 Stamp = Annotated[str, msgspec.Meta(pattern=rf"^[0-9a-f]{{{2 * STAMP_SIZE}}}\Z")]
@@ -18,10 +21,15 @@ class About(Parameters, kw_only=True):
     message: bytes | None = None
     id: Text | None = None
     user: Text | None = None
+    pasted: bool = False
 
     def __post_init__(self) -> None:
         if not self.message or self.message.isspace():
             self.message = None
+        elif self.pasted:
+            if len(self.message) > _MOST_PASTED:
+                raise ValueError("that is too much to paste: send the message's file")
+            self.message = from_pasted(self.message[:])
         if not self.names_message():
             raise ValueError("the message is empty: send it as the body, or give its `id`")
 

@@ -5,6 +5,7 @@ import pytest
 from bayesd.config import Store
 from bayesd.model.personal import SKETCH_SIZE
 from bayesd.store import search as module
+from bayesd.store.receipt import Judgement, pack_judgements
 from bayesd.store.receipts import Receipt, Receipts, join_users
 from bayesd.store.search import NEWEST, Search
 
@@ -72,6 +73,12 @@ def test_pages_miss_nothing_and_repeat_nothing(filled):
     assert every(search.matching, ["a"], "spam") == [r for r in rows[::-1] if (r.subject, r.verdict) == ("a", "spam")]
 
 
+def test_a_verdict_finds_mail_of_which_one_lmtp_copy_had_it(filled):
+    own = pack_judgements({"b": Judgement("spam", 0.99)})
+    rows = [receipt(0, protocol="lmtp", judgements=own), receipt(1, judgements=own), receipt(2, protocol="lmtp")]
+    assert every(filled(rows).matching, [], "spam") == rows[:1]
+
+
 def test_the_doubtful_come_most_uncertain_first_without_the_labelled_or_the_sure(filled):
     chance = random.Random(2)
     rows = [receipt(n, probability=chance.choice([0.5, 0.5, 0.25, 0.75, 0.02, 0.001, 1.0])) for n in range(200)]
@@ -79,7 +86,9 @@ def test_the_doubtful_come_most_uncertain_first_without_the_labelled_or_the_sure
     labelled = {row.identity for row in rows[:200:3]}
     expected = [r for r in rows if r.identity not in labelled and r.probability not in (0.001, 1.0)]
     expected.sort(key=lambda row: (abs(row.probability - 0.5), -row.time_ns))
-    assert every(filled(rows).doubtful, labelled.__contains__) == expected
+    search = filled(rows)
+    assert every(search.doubtful, labelled.__contains__) == expected
+    assert [search.count_doubtful(labelled.__contains__, most) for most in (5, 1000)] == [5, len(expected)]
 
 
 def test_copies_are_found_unless_they_were_called_spam(filled):

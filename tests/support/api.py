@@ -73,6 +73,7 @@ def _check(method, path, status, content):
     described = DESCRIPTION["components"]["responses"]["Fault"]
     if status == 200:
         path = re.sub("^/api/receipts/.+", "/api/receipts/{id}", path.partition("?")[0])
+        path = re.sub("^/api/lessons/.+", "/api/lessons/{stamp}", path)
         described = DESCRIPTION["paths"][path][method.lower()]["responses"]["200"]
     schema = described["content"]["application/json"]["schema"]
     Draft202012Validator(schema | {"components": DESCRIPTION["components"]}).validate(content)

@@ -57,6 +57,13 @@ def test_a_session_cannot_be_lengthened(api, session):
     assert api.request("GET", "/api/status", headers=later).status == 401
 
 
+def test_logging_out_ends_every_copy_of_that_session_and_no_other(api, session):
+    ended = NO_TOKEN | {"Cookie": api.request("POST", "/api/login").headers["Set-Cookie"].partition(";")[0]}
+    assert api.request("POST", "/api/logout", headers=ended).status == 200
+    assert {api.request("GET", "/api/status", headers=ended).status for _ in range(10)} == {401}
+    assert api.request("GET", "/api/status", headers=session).status == 200
+
+
 def test_a_session_ends_with_time_or_with_the_token(monkeypatch):
     access, response = Access(Config(), "first"), web.Response()
     access.log_in(make_mocked_request("POST", "/"), response)
