@@ -4,27 +4,26 @@ The curve is not fitted to the lessons: users report mostly mistakes, and a curv
 for far worse than it is.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.config import Scoring
+from bayesd.model.cutoffs import Cutoffs
 from bayesd.verdict import Label, Score, Verdict, log_odds_of
 
 MIN_LESSONS = 5
 """Of each class, before any verdict but unsure."""
 SLOPE, HALF_SLOPE_LESSONS = 7.5, 4.0
 """Log-odds for each unit of margin, and the size of the smaller class at which the slope is half that."""
-HAM_MARGIN = -0.35
-SPAM_MARGIN, NOVICE_MARGIN, NOVICE_HAMS = 0.35, 0.5, 20.0
-"""The spam cutoff starts NOVICE_MARGIN higher, and falls with the root of the hams learned."""
+TESTED_LESSONS = 20
+"""Of each class, before a ham's margin says anything of the site's ham."""
 UNCHECKED_MARGIN = 0.3
 """All margins creep up while only spam is taught, so up to this much is taken off them."""
 UNCHECKED_GRACE, UNCHECKED_SHARE = 5.0, 0.25
 """That starts after so much news of spam, and is complete after as much again as this share of all news of ham."""
-MAX_SPAM_MARGIN = 0.84
+MAX_SPAM_MARGIN = 1.0
 """Both cautions together must leave the cutoff within reach of the spam that has been taught."""
 OVERRULE = 1.0
 """How far beyond its cutoff, in log-odds, a message is put whose label is known."""
@@ -42,7 +41,12 @@ class Calibration:
         self._ham_cutoff = _log_odds(settings.ham_cutoff)
         self._lessons = np.zeros(2)
         self._unchecked = np.zeros(2)  # the news of spam since ham was last confirmed, and its effect from 0 to 1
-        self.arrays: dict[str, NDArray[Any]] = {"lessons": self._lessons, "unchecked": self._unchecked}
+        self.cutoffs = Cutoffs()
+        self.arrays: dict[str, NDArray[Any]] = {
+            "lessons": self._lessons,
+            "unchecked": self._unchecked,
+            **self.cutoffs.arrays,
+        }
 
     @property
     def lessons(self) -> list[float]:
@@ -67,14 +71,11 @@ class Calibration:
         return "ham" if hams < MIN_LESSONS else None
 
     def judge(self, margin: float, known: Label | None = None) -> Score:
-        slope, spam_cutoff, ham_cutoff, is_ready = self._curve()
-        log_odds = slope * self.centred(margin)
-        if known == "spam":
-            log_odds = max(log_odds, spam_cutoff + OVERRULE)
-        elif known == "ham":
-            log_odds = min(log_odds, min(ham_cutoff, spam_cutoff) - OVERRULE)
-        verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
-        return Score(verdict if is_ready else "unsure", log_odds, spam_cutoff)
+        curve = self._curve()
+        return _score(curve[0] * self.centred(margin), known, curve)
+
+    def overrule(self, score: Score, known: Label) -> Score:
+        return _score(score.log_odds, known, self._curve())
 
     def count(self, label: Label, amount: int) -> None:
         row = int(label == "ham")
@@ -85,25 +86,37 @@ class Calibration:
         unchecked = self._unchecked.item(0)
         if label == "spam":
             unchecked += news
-        elif self.centred(margin) < self._spam_margin():
-            unchecked /= 2
+        else:
+            if self.centred(margin) < self._spam_margin():
+                unchecked /= 2
+            if min(self.lessons) >= TESTED_LESSONS:
+                self.cutoffs.note_ham(self.centred(margin))
         self._unchecked[:] = unchecked, min(max(unchecked - UNCHECKED_GRACE, 0) / (UNCHECKED_SHARE * ham_news + 1), 1)
 
     def _curve(self) -> _Curve:
         """Worked out again only when the arrays have changed, by a lesson or by a checkpoint."""
-        if (state := (self.lessons, self.one_sidedness)) != self._last_state:
-            slope = self.slope
-            spam_cutoff = slope * self._spam_margin() if self._spam_cutoff is None else self._spam_cutoff
-            ham_cutoff = slope * self.centred(HAM_MARGIN) if self._ham_cutoff is None else self._ham_cutoff
+        if (state := (self.lessons, self.one_sidedness, self.cutoffs.evidence)) != self._last_state:
+            slope, spam_margin = self.slope, self._spam_margin()
+            spam_cutoff = slope * spam_margin if self._spam_cutoff is None else self._spam_cutoff
+            ham_cutoff = slope * self.cutoffs.ham(spam_margin) if self._ham_cutoff is None else self._ham_cutoff
             self._last_state, self._last_curve = state, (slope, spam_cutoff, ham_cutoff, not self.missing())
         return self._last_curve
 
     def _spam_margin(self) -> float:
-        novice = NOVICE_MARGIN / math.sqrt(1 + self._lessons.item(1) / NOVICE_HAMS)
-        return min(SPAM_MARGIN + novice, self.centred(MAX_SPAM_MARGIN))
+        return min(self.cutoffs.spam(self._lessons.item(1)), self.centred(MAX_SPAM_MARGIN))
 
     def centred(self, margin: float) -> float:
         return margin - UNCHECKED_MARGIN * self.one_sidedness
+
+
+def _score(log_odds: float, known: Label | None, curve: _Curve) -> Score:
+    _, spam_cutoff, ham_cutoff, is_ready = curve
+    if known == "spam":
+        log_odds = max(log_odds, spam_cutoff + OVERRULE)
+    elif known == "ham":
+        log_odds = min(log_odds, min(ham_cutoff, spam_cutoff) - OVERRULE)
+    verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
+    return Score(verdict if is_ready else "unsure", log_odds, spam_cutoff)
 
 
 def _log_odds(probability: float | None) -> float | None:

@@ -12,30 +12,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.model.features import VIEWS, Bundle, Features
+from bayesd.model.rarity import Rarity
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
-VERSION = 9
-ADOPTABLE = range(8, VERSION + 1)
-"""The versions whose arrays mean the same to this one, though they may have learned a lesson otherwise."""
+VERSION = 10
 
 BASE_VALUE = 0.1
-"""A feature's value is this plus the size of its log-odds, before its view is scaled to a fixed length."""
-LENGTH_FLOOR = 25.0
+"""A feature's value is this plus the size of its log-odds, times its rarity. Then its view is scaled to one length."""
+LENGTH_FLOOR = 30.0
 """Added to a view's squared length, so that a view with little to say stays short."""
 SMOOTHING = 0.05
-VOTE_WEIGHT, VOTE_FLOOR = 0.65, 0.5
+VOTE_WEIGHT, VOTE_FLOOR = 1.3, 4.0
 """The margin includes the features' vote: the sum of their log-odds over the sum of their sizes."""
-SUSPECT_OPENING = 0.2
+LEARNING_VOTE_WEIGHT = 0.3
+"""The vote counts for less while learning, or it would reach the aim alone and the weights would learn nothing."""
+SUSPECT_OPENING = 0.5
 """From this margin of the other views on, the whole text cannot lower the score: spam appends innocent text."""
+OPENING_SHARE = 0.9
+"""Their margin is multiplied by this, since it is the less certain."""
 GAIN_FLOOR = 0.1
 """The other views are then scaled up to the length of all; this is added to both squared lengths."""
 
 SPAM_AIM, HAM_AIM = 0.94, 1.06
-RATE, STIFFNESS, MAX_LOSS = 0.7, 0.4, 1.6
+RATE, STIFFNESS, MAX_LOSS = 0.9, 0.4, 1.6
 SOLO_SHARE, SOLO_AIM = 0.5, 0.6
 """Part of each step goes to making every view right alone, so that one view that settles most mail starves no other."""
-KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.72, 5.0, 0.05
+KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.45, 5.0, 0.05
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
 DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.5, 5.5, 0.05
 """A label that contradicts a margin of this size may be a slip of the hand, and gets half a step."""
@@ -43,9 +46,11 @@ DOUBTED_NEWS = 0.2
 """The least that such a label is counted by, so that repeating it wins in the end."""
 NOVICE_LESSONS = 5.0
 """A model with about this few lessons of a class doubts nobody."""
+GUESS_MARGIN, GUESS_NEWS = 1.1, {1: 0.3, -1: 0.15}
+"""As KNOWN_MARGIN, for unreported mail; and the most that it counts by sign. Ham counts less: some is missed spam."""
 FADE, FADE_LOAD = 0.5, 12.0
 """Every slot is multiplied by FADE, in turn, in the time that FADE_LOAD counts a slot are written."""
-KEYS_PER_LESSON = 700
+KEYS_PER_LESSON = 1100
 """About; it gives the count that a slot holds by chance."""
 ONE_SIDED_AIM, ONE_SIDED_ALLOWANCE = 0.3, 0.4
 """While only spam is reported, nothing holds ham in place: steps to spam get shorter, and junked ham is believed."""
@@ -62,18 +67,22 @@ class Reading(msgspec.Struct):
     slots: NDArray[np.intp]
     rows: Floats
     values: Floats
+    votes: Floats
+    """Each key's log-odds, times its rarity."""
     views: _Views
     """For each view that has features: its index, their number, its scale, its margin and its squared length."""
     margin: float
+    """The one that learning goes by."""
     vote_scale: float
     final_margin: float
-    """The margin, unless the views of the whole text were left out."""
+    """The one that a verdict goes by. It may leave out the views of the whole text."""
     opening_gain: float
     """What the other views were then multiplied by; otherwise 0. `vote_scale` is of the views that were used."""
 
 
 class Linear:
-    def __init__(self, bits: int) -> None:
+    def __init__(self, bits: int, rarity: Rarity) -> None:
+        self._rarity = rarity
         # All that scoring needs of a feature lies in one cache line. The log-odds are those of its last lesson.
         self._rows = np.zeros((1 << bits, 4), np.float32)
         self._whole_rows = self._rows.view(np.complex128)[:, 0]  # numpy scatters 16-byte items faster than rows
@@ -83,8 +92,8 @@ class Linear:
         self.arrays: dict[str, NDArray[Any]] = {"rows": self._rows, "row_totals": self.totals, "faded": self._faded}
 
     def read(self, features: Features) -> Reading:
-        slots, rows, values, sums = self._sum_views(features)
-        return Reading(slots, rows, values, *_combine(sums, features.bounds))
+        slots, rows, terms, sums = self._sum_views(features)
+        return Reading(slots, rows, terms[0], terms[3], *_combine(sums, features.bounds))
 
     def final_margins(self, bundle: Bundle) -> list[float]:
         sums, bounds, views = self._sum_views(bundle)[-1], bundle.bounds, len(VIEWS)
@@ -113,11 +122,25 @@ class Linear:
         rows = reading.rows
         self._clear_noise(rows, news)
         rows[:, _WEIGHT] += reading.values * _for_each_key(steps, reading)
-        rows[:, _SPAM if sign > 0 else _HAM] += news
-        self.totals[int(sign < 0)] += news
-        self._store(reading.slots, rows)
-        self._fade(news * len(rows) / FADE_LOAD)
+        self.count(reading, sign, news)
         return news
+
+    def guess(self, reading: Reading, sign: int) -> float:
+        """Count an unreported message, and say by how much. No weight moves, so this can be taken back."""
+        news = sigmoid(NEWS_SLOPE * (GUESS_MARGIN - sign * reading.final_margin))
+        if news < MIN_NEWS:
+            return 0.0
+        self.count(reading, sign, GUESS_NEWS[sign] * news)
+        return GUESS_NEWS[sign] * news
+
+    def count(self, reading: Reading, sign: int, news: float) -> None:
+        """Add to one class's counts of a message's features, or take from them."""
+        rows, side = reading.rows, int(sign < 0)
+        counts = rows[:, _SPAM + side]
+        np.maximum(counts + news, 0, out=counts)
+        self.totals[side] = max(self.totals[side] + news, 0)
+        self._store(reading.slots, rows)
+        self._fade(max(news, 0) * len(rows) / FADE_LOAD)
 
     def forget(self, reading: Reading, sign: int) -> None:
         """Clear the features that one lesson alone may have taught. Shared ones keep its trace until a replay."""
@@ -125,27 +148,19 @@ class Linear:
         own, other = (_SPAM, _HAM) if sign > 0 else (_HAM, _SPAM)
         self._rows[reading.slots[(rows[:, own] <= 1) & (rows[:, other] == 0)]] = 0
 
-    def adopt(self, other: "Linear") -> None:
-        """Of rows that now share a slot, the best known stays. To add them up would junk ham."""
-        shared = min(len(self._rows), len(other._rows))
-        rivals = other._rows.reshape(-1, shared, 4)
-        best = (rivals[..., _SPAM] + rivals[..., _HAM]).argmax(axis=0)
-        self._rows.reshape(-1, shared, 4)[:] = rivals[best, np.arange(shared)]
-        self._faded %= len(self._rows)
-
     def _sum_views(self, features: Features | Bundle) -> tuple[NDArray[np.intp], Floats, Floats, list[list[float]]]:
-        """Each key's slot, row and value, and each view's sums."""
+        """Each key's slot, row and terms (value, times weight, squared; vote, its size), and each view's sums."""
         slots, bounds = slots_of(features.keys, len(self._rows)), features.bounds
         rows = self._rows.take(slots, axis=0)
-        terms = np.empty((4, len(slots)), np.float32)
-        values, odds = terms[0], terms[3]
-        odds[:] = rows[:, _ODDS]
-        np.add(np.abs(odds), _BASE_VALUE, values)
+        terms = np.empty((5, len(slots)), np.float32)
+        values, votes, rarity = terms[0], terms[3], self._rarity.weights(slots)
+        np.multiply(rows[:, _ODDS], rarity, votes)
+        np.add(np.abs(votes, terms[4]), rarity * _BASE_VALUE, values)
         np.multiply(values, rows[:, _WEIGHT], terms[1])
         np.square(values, terms[2])
         # reduceat cannot sum nothing: empty views at the end are left out, and the others are skipped later.
         sums = np.add.reduceat(terms, bounds[: bounds.index(len(slots))], axis=1).T.tolist() if len(slots) else []
-        return slots, rows, values, sums
+        return slots, rows, terms, sums
 
     def _clear_noise(self, rows: Floats, news: float) -> None:
         """Counts no larger than a slot gets by chance are likely other features', and would dull a new word."""
@@ -178,7 +193,7 @@ def weigh(reading: Reading) -> Floats:
     scales = [scale for _, _, scale, _, _ in reading.views]
     if gain:
         scales = [0 if VIEWS[index].is_whole_text else gain * scale for index, _, scale, _, _ in reading.views]
-    return _for_each_key(scales, reading) * (reading.values * rows[:, _WEIGHT] + reading.vote_scale * rows[:, _ODDS])
+    return _for_each_key(scales, reading) * (reading.values * rows[:, _WEIGHT] + reading.vote_scale * reading.votes)
 
 
 def counts(reading: Reading) -> Floats:
@@ -191,24 +206,26 @@ def _combine(sums: list[list[float]], bounds: list[int]) -> tuple[_Views, float,
     views = []
     linear = vote = votes = length = 0.0
     opening_linear = opening_vote = opening_votes = opening_length = 0.0
-    for index, (values, products, squares, odds) in enumerate(sums):
+    for index, (_, products, squares, odds, sizes) in enumerate(sums):
         if size := bounds[index + 1] - bounds[index]:
             _, weight, is_whole_text = VIEWS[index]
             scale = weight / math.sqrt(squares + LENGTH_FLOOR)
             views.append((index, size, scale, scale * products, scale * scale * squares))
             linear += scale * products
             vote += scale * odds
-            votes += scale * (values - BASE_VALUE * size)
+            votes += scale * sizes
             length += scale * scale * squares
             if not is_whole_text:  # these come first
                 opening_linear, opening_vote, opening_votes, opening_length = linear, vote, votes, length
     vote_scale, opening_scale = VOTE_WEIGHT / (votes + VOTE_FLOOR), VOTE_WEIGHT / (opening_votes + VOTE_FLOOR)
     margin = linear + vote_scale * vote
+    learning_margin = linear + LEARNING_VOTE_WEIGHT * vote / (votes + VOTE_FLOOR)
     gain = math.sqrt((length + GAIN_FLOOR) / (opening_length + GAIN_FLOOR))
+    gain *= OPENING_SHARE
     opening_margin = gain * (opening_linear + opening_scale * opening_vote)
     if opening_margin > max(margin, SUSPECT_OPENING):
-        return views, margin, opening_scale, opening_margin, gain
-    return views, margin, vote_scale, margin, 0.0
+        return views, learning_margin, opening_scale, opening_margin, gain
+    return views, learning_margin, vote_scale, margin, 0.0
 
 
 def _steps(reading: Reading, sign: int, loss: float, rate: float) -> list[float]:

@@ -1,5 +1,6 @@
 """The site's model: two verbs, score and learn, over a fixed set of arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,15 @@ from numpy.typing import NDArray
 from bayesd.config import Scoring
 from bayesd.model import features as tokenizer
 from bayesd.model import linear
+from bayesd.model.boilerplate import Boilerplate
 from bayesd.model.calibration import Calibration
 from bayesd.model.classic import Classic
 from bayesd.model.corrections import Corrections
 from bayesd.model.features import Bundle, Features
+from bayesd.model.guesses import Guesses
+from bayesd.model.rarity import Rarity
+from bayesd.model.sketch import NO_SKETCH
+from bayesd.model.sources import Sources
 from bayesd.model.table import Floats, Table
 from bayesd.model.trust import Trust
 from bayesd.verdict import OPERATOR, Label, Score
@@ -21,15 +27,18 @@ _COUNTED_TRUST = 0.5
 """Whole messages are counted or not, so that the classic scorers' counts stay exact."""
 _BOUNCE_SHARE, _BOUNCE_MARGIN = 0.1, 0.15
 """Backscatter gets short steps, and only up to this margin: longer ones junk the real bounces that share its notice."""
-
-
-def _signature(table_bits: int, learner: int) -> str:
-    return f"features {tokenizer.VERSION}, learner {learner}, {table_bits} bits"
-
-
-def table_bits_of(signature: str) -> int | None:
-    """None if a model with this signature cannot be adopted."""
-    return {_signature(bits, learner): bits for bits in range(32) for learner in linear.ADOPTABLE}.get(signature)
+_GUESS_MARGINS = {"spam": 0.45, "ham": 0.5}
+"""How clear the model must be of an unreported message to count it under that label."""
+_SHARED_SOURCE_STEP = 0.25
+"""The share of a step that one account's complaint gets, if others receive the source's mail without complaint."""
+_SENT_MARGIN, _SENT_STEP, _SENT_HAMS = -0.3, 0.5, 30
+"""Outgoing mail is learned only under this margin, and with this share of a step, once so many hams are known."""
+_HAM_TRAFFIC_MARGIN, _DELIVERED_MARGIN = -0.2, 0.3
+"""Under these margins, an unreported message looked like ham, and was surely delivered."""
+_WANTED_MARGIN = 0.0
+"""A source may be wanted if the first message that is complained of had a margin under this."""
+_SPARED = 0.01
+"""How far under the cutoff, in log-odds, a spared message is put."""
 
 
 class Model:
@@ -38,31 +47,28 @@ class Model:
         self.table = Table(settings.table_bits)
         self.classic = Classic(settings, self.table)
         self.trust = Trust()
-        self._linear = linear.Linear(settings.table_bits)
+        self.boilerplate = Boilerplate()
+        self._rarity = Rarity(settings.table_bits)
+        self._linear = linear.Linear(settings.table_bits, self._rarity)
         self._calibration = Calibration(settings)
-        self._corrections = Corrections()
+        self._corrections = Corrections(self.boilerplate)
+        self._sources = Sources(self.boilerplate)
+        self._guesses = Guesses(self.boilerplate)
         self.arrays: dict[str, NDArray[Any]] = {
             "counts": self.table.tallies,
             "totals": self.table.totals,
             "trust": self.trust.records,
-            "corrections": self._corrections.entries,
+            **self.boilerplate.arrays,
+            **self._rarity.arrays,
             **self._linear.arrays,
             **self._calibration.arrays,
+            **self._corrections.arrays,
+            **self._sources.arrays,
+            **self._guesses.arrays,
             **self.classic.arrays,
         }
         """The whole state. Load a checkpoint by copying into these in place."""
-        self.signature = _signature(settings.table_bits, linear.VERSION)
-
-    def adopt(self, other: "Model") -> None:
-        """Take over another's state, whatever its table's size.
-
-        A slot is the low bits of a key, so a larger table repeats a smaller one, and scores alike.
-        """
-        for name, array in self.arrays.items():
-            if array.shape == other.arrays[name].shape:
-                array[...] = other.arrays[name]
-        self.table.adopt(other.table)
-        self._linear.adopt(other._linear)
+        self.signature = f"features {tokenizer.VERSION}, learner {linear.VERSION}, {settings.table_bits} bits"
 
     def score(self, features: Features) -> Score:
         return self.score_all(features.alone())[0]
@@ -72,6 +78,14 @@ class Model:
             return [self.classic.score(features, is_ready=not self.missing()) for features in bundle]
         known = map(self._corrections.label, bundle.fingerprints)
         return list(map(self._calibration.judge, self._linear.final_margins(bundle), known))
+
+    def review(self, score: Score, sketch: bytes, user: str) -> Score:
+        """A score that is not ham, once the message's source and the operator's near-copies are considered."""
+        if self._corrections.is_copy_of_ham(sketch):
+            return self._calibration.overrule(score, "ham")
+        if score.verdict == "spam" and self._sources.is_spared(sketch, user):
+            return Score("unsure", score.cutoff - _SPARED, score.cutoff)
+        return score
 
     def weigh(self, features: Features) -> Floats:
         """Each key's part of the linear score's log-odds. They add up to it unless a correction overrules them."""
@@ -83,29 +97,69 @@ class Model:
         counts[features.keys.searchsorted(features.words)] = np.transpose(self.table.counts(features.words))
         return counts
 
-    def learn(self, features: Features, label: Label, user: str) -> None:
-        reading, sign, lessons = self._linear.read(features), _SIGNS[label], self._calibration.lessons
+    def learn(self, features: Features, label: Label, user: str, sketch: bytes = NO_SKETCH) -> None:
+        """A person's word. It first takes back what the model has guessed of the message."""
+        self._note(sketch, user)
+        if guessed := self._guesses.replace(features.fingerprint, 0):
+            self._linear.count(self._linear.read(features), 1 if guessed > 0 else -1, -abs(guessed))
+        reading, sign = self._linear.read(features), _SIGNS[label]
         margin = reading.final_margin
+        centred = self._calibration.centred(margin)
         if user == OPERATOR:
-            self._corrections.remove(features.fingerprint)
-            if sign * margin < 1 and self._calibration.judge(margin).verdict != label:
-                self._corrections.add(features.fingerprint, label)
+            is_needed = sign * margin < 1 and self._calibration.judge(margin).verdict != label
+            self._corrections.add(features.fingerprint, sketch, label, is_needed=is_needed)
         else:
-            centred, vote = self._calibration.centred(margin), self.table.vote(features.words)
-            self.trust.observe(user, label, -sign * centred, -sign * vote, sum(lessons))
+            vote = self.table.vote(features.words)
+            self.trust.observe(user, label, -sign * centred, -sign * vote, sum(self._calibration.lessons))
         trust = self.trust.of(user, label)
         share = 1.0
-        if features.is_bounce and label == "spam":
-            share = _BOUNCE_SHARE if self._calibration.centred(margin) < _BOUNCE_MARGIN else 0.0
-        news = self._linear.learn(reading, sign, share * trust, min(lessons), self._calibration.one_sidedness)
+        if label == "spam" and trust:
+            is_shared = self._sources.is_shared(sketch, user)
+            self._sources.note_complaint(sketch, user, may_be_wanted=is_shared or centred < _WANTED_MARGIN)
+            if features.is_bounce:
+                share = _BOUNCE_SHARE if centred < _BOUNCE_MARGIN else 0.0
+            elif is_shared:
+                share = _SHARED_SOURCE_STEP
+        news = self._step(reading, label, share * trust)
         if trust >= _COUNTED_TRUST:
+            self._rarity.count(features.keys)
             self._calibration.observe(label, margin, news, self._linear.totals.item(1))
             self._count(features, label, user, 1)
 
-    def withdraw(self, features: Features, label: Label, user: str) -> None:
+    def learn_sent(self, features: Features, user: str) -> None:
+        """Mail that a login sent. The account may be stolen, so this can confirm ham but cannot turn spam into ham."""
+        reading = self._linear.read(features)
+        need = max(1 - self._calibration.lessons[1] / _SENT_HAMS, 0)  # at first the site has no other ham
+        if reading.final_margin < _SENT_MARGIN + 2 * need and (trust := self.trust.of(user, "ham")) >= _COUNTED_TRUST:
+            self._rarity.count(features.keys)
+            self._step(reading, "ham", trust * max(_SENT_STEP, need))
+            self._count(features, "ham", user, 1)
+
+    def learn_unreported(self, features: Features, label: Label, users: Sequence[str], sketch: bytes) -> None:
+        """A message from the traffic. `label` is what it looked like on arrival, and is believed only if it still does.
+
+        The model's own guesses move no weight and no cutoff for spam. They only tell it which further features go with
+        the mail that it already knows.
+        """
+        if not self._guesses.admit(sketch):
+            return
+        reading, sign = self._linear.read(features), _SIGNS[label]
+        margin = self._calibration.centred(reading.final_margin)
+        self._rarity.count_traffic(features.keys, is_ham=margin < _HAM_TRAFFIC_MARGIN)
+        self._note(sketch, *users)
+        self._calibration.cutoffs.note_traffic(margin)
+        if margin < _DELIVERED_MARGIN:
+            self._sources.note_delivery(sketch, users)
+        is_disputed = label == "spam" and (
+            self._sources.is_disputed(sketch) or self._corrections.is_copy_of_ham(sketch) or features.is_bounce
+        )
+        if sign * margin > _GUESS_MARGINS[label] and self._guesses.is_new(features.fingerprint) and not is_disputed:
+            self._guesses.replace(features.fingerprint, sign * self._linear.guess(reading, sign))
+
+    def withdraw(self, features: Features, label: Label, user: str, sketch: bytes = NO_SKETCH) -> None:
         """Take a lesson back as far as that can be done without the ledger. Suspicion stays until a replay."""
         if user == OPERATOR:
-            self._corrections.remove(features.fingerprint)
+            self._corrections.remove(features.fingerprint, sketch)
         if self.trust.of(user, label) >= _COUNTED_TRUST:
             self._linear.forget(self._linear.read(features), _SIGNS[label])
             self._count(features, label, user, -1)
@@ -113,6 +167,15 @@ class Model:
     def missing(self) -> str | None:
         """The classes of which too few lessons have come for verdicts."""
         return self._calibration.missing()
+
+    def _note(self, sketch: bytes, *users: str) -> None:
+        if any(sketch):
+            self.boilerplate.count(sketch)
+        self._sources.note_accounts(users)
+
+    def _step(self, reading: linear.Reading, label: Label, share: float) -> float:
+        calibration = self._calibration
+        return self._linear.learn(reading, _SIGNS[label], share, min(calibration.lessons), calibration.one_sidedness)
 
     def _count(self, features: Features, label: Label, user: str, amount: int) -> None:
         self._calibration.count(label, amount)

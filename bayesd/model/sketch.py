@@ -15,6 +15,7 @@ from bayesd.mail.extract import Extract
 from bayesd.mail.strings import LOWER_CASE, contains
 
 SKETCH_SIZE = 64
+NO_SKETCH = bytes(SKETCH_SIZE)
 BODY = slice(0, 38)
 """MinHash of the message's own words."""
 OPENING = slice(38, 50)
@@ -26,9 +27,11 @@ VOICE = slice(54, 56)
 
 For a bounce it is the whole text, since one server's bounces are all alike but for what they return.
 """
-NEWSLETTER = slice(56, 60)
-"""The sender and list of bulk mail that only its owner can post."""
-RELAYS = slice(60, 62)
+SENDER = slice(56, 59)
+LIST = slice(59, 60)
+"""Odd for bulk mail that only its owner can post, even for a list on which others post too, and 0 for other mail."""
+RELAY = slice(60, 62)
+"""The domain of the host that handed the message to the site or, if that has no name, its network."""
 LINKED_SITE = slice(62, 64)
 
 _READ = 700
@@ -62,7 +65,10 @@ _QUOTE_MARK = re.compile(rb">(?<!\S>)")
 _ANSWER = re.compile(r"(?i) *(?:re|fwd?|aw|wg|sv|tr|rv|回复|答复|转发) ?(?::|：)".encode())
 _ADDRESS = re.compile(rb"[^\s<\"]+@[\w.-]+")
 _LIST_FIELD = re.compile(rb"\nlist-(id|post|unsubscribe):(.*)")
-_RELAY = re.compile(rb"\.([\w-]+\.\w+) \[(?!127\.|10\.|192\.168\.)")
+_RELAY = re.compile(
+    rb"([\w-]+\.(?:\w{2,3}\.\w\w|[a-zA-Z]\w+))\.? \[(?!127\.|10\.|192\.168\.)"
+    rb"|\[(?:IPv6:)?(?!127\.|10\.|192\.168\.)(\w+[.:]\w+)"
+)
 _SITE = re.compile(rb"([\w-]+\.(?:\w{2,3}\.\w\w|\w+))(?:[/:?#\n]|$)")
 _ATTACHMENT = re.compile(rb"(?m)^(?!text/)\w+/(\S+ .*)")
 
@@ -73,10 +79,11 @@ def sketch(extract: Extract) -> bytes:
     answers, quotes = bool(_ANSWER.match(subject)), bool(_QUOTE_MARK.search(text, 0, _READ))
     is_reply = (answers and quotes) or contains(headers, b"in-reply-to:")
     is_sealed = contains(markup, b"/pgp-encrypted") or contains(markup, b"pkcs7-mime")
-    speaker = text if extract.is_bounce else _address(extract) if is_reply or is_sealed else b""
+    address = _address(extract)
+    speaker = text if extract.is_bounce else address if is_reply or is_sealed else b""
     subject = _letters(subject)
     topic = b"" if is_reply else subject  # a whole thread shares its subject
-    relays = _RELAY.findall(headers, headers.find(b"received:"))
+    relay = _RELAY.search(headers, headers.find(b"received:"))
     site = _SITE.search(extract.links, 0, 100)
     return b"".join(
         (
@@ -84,11 +91,22 @@ def sketch(extract: Extract) -> bytes:
             _digest(topic[:_SUBJECT_LETTERS], 2),
             _digest(topic[-_SUBJECT_LETTERS:], 2),
             _digest(b"%d%d%b" % (answers, quotes, speaker), 2),
-            _digest(b"" if is_reply else _newsletter(extract), 4),
-            _digest(b" ".join(sorted(set(relays))), 2),
+            _digest(address, 3),
+            _list(extract, is_reply),
+            _digest((relay[1] or relay[2]).lower() if relay else b"", 2),
             _digest(site[1].lower() if site else b"", 2),
         )
     )
+
+
+def is_newsletter(sketch: bytes) -> bool:
+    return bool(sketch[LIST.start] & 1) and any(sketch[SENDER])
+
+
+def source_of(sketch: bytes) -> int:
+    """A positive digest of the discussion list, or else the sender, and of the relay. It is 0 if there is neither."""
+    name = sketch[LIST] if sketch[LIST.start] and not sketch[LIST.start] & 1 else sketch[SENDER]
+    return crc32(name + sketch[RELAY]) >> 1 if any(name) else 0
 
 
 def _min_hashes(words: bytes) -> bytes:
@@ -122,16 +140,17 @@ def _own_words(extract: Extract, subject: bytes) -> bytes:
     return words
 
 
-def _newsletter(extract: Extract) -> bytes:
+def _list(extract: Extract, is_reply: bool) -> bytes:
     fields: dict[bytes, bytes] = dict(_LIST_FIELD.findall(b"\n" + extract.headers))
-    is_declared = fields or contains(extract.headers, b"precedence: bulk")
-    if not is_declared and not contains(extract.text[-_LONGEST_FOOTER:], b"nsubscribe"):
-        return b""
+    digest = crc32(fields.get(b"id", b"")) % 127 * 2
     if b"<" in fields.get(b"post", b"") or b"mailing-list:" in extract.headers:  # others post too: RFC 2369 section 3.4
-        return b""
-    address = _address(extract)
+        return bytes([digest + 2])
+    if is_reply:
+        return b"\0"
+    if fields or contains(extract.headers, b"precedence: bulk"):
+        return bytes([digest + 1])
     # A shop's receipts may speak of unsubscribing too, but they lack the fields that its newsletter has.
-    return address and address + (fields.get(b"id", b"") if is_declared else b"?")
+    return b"\xff" if contains(extract.text[-_LONGEST_FOOTER:], b"nsubscribe") else b"\0"
 
 
 def _address(extract: Extract) -> bytes:

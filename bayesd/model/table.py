@@ -47,7 +47,3 @@ class Table:
         if (self.totals[0] + self.totals[1]) * _SLOTS_PER_MESSAGE > self.size:
             self.tallies /= 2
             self.totals /= 2
-
-    def adopt(self, other: "Table") -> None:
-        shared = min(self.size, other.size)
-        self.tallies.reshape(2, -1, shared)[:] = other.tallies.reshape(2, -1, shared).sum(axis=1, keepdims=True)

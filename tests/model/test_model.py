@@ -68,7 +68,7 @@ def test_the_arrays_are_the_whole_state_and_scoring_leaves_them_alone():
 def test_the_default_model_is_small_and_its_signature_follows_its_size():
     model = new_model()
     assert all(array.flags.c_contiguous for array in model.arrays.values())
-    assert sum(array.nbytes for array in model.arrays.values()) < 32_000_000
+    assert sum(array.nbytes for array in model.arrays.values()) < 40_000_000
     assert model.signature != new_model(table_bits=12).signature
 
 

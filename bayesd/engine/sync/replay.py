@@ -15,6 +15,7 @@ from bayesd.engine.derived import unpack_features
 from bayesd.engine.sync.order import learning_order
 from bayesd.model.features import Features
 from bayesd.model.model import Model
+from bayesd.model.sketch import NO_SKETCH
 from bayesd.store.checkpoints import Checkpoint, Header
 from bayesd.store.ledger import Ledger
 from bayesd.store.records import Lesson
@@ -37,14 +38,17 @@ class Trained(msgspec.Struct):
 
     def learn(self, lesson: Lesson, features: Features) -> None:
         assert lesson.label
-        self.model.learn(features, lesson.label, lesson.user)
+        if lesson.route == "milter":
+            self.model.learn_sent(features, lesson.user)
+        else:
+            self.model.learn(features, lesson.label, lesson.user, lesson.sketch or NO_SKETCH)
         self.header.lessons += 1
         if self.header.digest is not None:
             self.header.digest = _extend_digest(self.header.digest, lesson.stamp)
 
     def withdraw(self, lesson: Lesson, features: Features) -> None:
         assert lesson.label
-        self.model.withdraw(features, lesson.label, lesson.user)
+        self.model.withdraw(features, lesson.label, lesson.user, lesson.sketch or NO_SKETCH)
 
 
 class Replayer:

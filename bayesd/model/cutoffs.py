@@ -1,0 +1,67 @@
+"""The margins from which a message is spam, and up to which it is ham. Both follow the site's own evidence.
+
+The spam cutoff lies a fixed distance above the highest margins of the ham that people confirm. It is low where all ham
+is alike, and high where some looks like spam. The ham cutoff rises when too much of the traffic would be unsure.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+HAMS, TRAFFIC = 1000, 512
+"""How many of the latest margins are kept."""
+TAIL_SHARE, TAIL_DISTANCE = 0.04, 0.65
+"""The spam cutoff is so far above the mean of this share of the confirmed ham's margins, the highest."""
+PRIOR_MARGIN, PRIOR_HAMS = -0.1, 2.0
+"""The tail is averaged with this many margins that nobody gave, so that little evidence moves the cutoff little."""
+HEARD_SHARE = 0.1
+"""People confirm about this share of ham. Where they confirm less, it is the hard cases, and not a fair sample."""
+LOWEST_SPAM, HIGHEST_SPAM = 0.3, 0.85
+NOVICE_MARGIN, NOVICE_HAMS = 0.6, 25.0
+"""The spam cutoff is at least this much above its lowest while no ham is known, and half as much at so many hams."""
+LOWEST_HAM, HIGHEST_HAM = -0.35, -0.02
+"""The highest is under zero, the margin of mail of which nothing is known."""
+UNSURE_SHARE = 0.03
+
+
+class Cutoffs:
+    def __init__(self) -> None:
+        self._hams, self._traffic = np.zeros(HAMS, np.float32), np.zeros(TRAFFIC, np.float32)
+        self._counts = np.zeros(3, np.int64)
+        """Of confirmed hams, of messages in the traffic, and of those that leaned to ham."""
+        self.arrays: dict[str, NDArray[Any]] = {
+            "ham_margins": self._hams,
+            "traffic_margins": self._traffic,
+            "margin_counts": self._counts,
+        }
+
+    @property
+    def evidence(self) -> list[int]:
+        """It changes whenever the cutoffs may."""
+        counts: list[int] = self._counts.tolist()
+        return counts
+
+    def note_ham(self, margin: float) -> None:
+        """The margin that a confirmed ham had before it was learned."""
+        self._hams[self._counts[0] % HAMS] = min(margin, HIGHEST_SPAM)
+        self._counts[0] += 1
+
+    def note_traffic(self, margin: float) -> None:
+        self._traffic[self._counts[1] % TRAFFIC] = margin
+        self._counts[1:] += 1, margin < 0
+
+    def spam(self, hams_learned: float) -> float:
+        confirmed, _, leaning = self.evidence
+        kept = min(confirmed, HAMS)
+        wanted = round(TAIL_SHARE * max(kept, min(HEARD_SHARE * leaning * kept / max(confirmed, 1), HAMS)))
+        tail = np.sort(self._hams[:kept])[::-1][: max(wanted, 1)]
+        supposed = PRIOR_HAMS + max(wanted - len(tail), 0)
+        mean = (float(tail.sum()) + supposed * PRIOR_MARGIN) / (len(tail) + supposed)
+        lowest = LOWEST_SPAM + NOVICE_MARGIN * NOVICE_HAMS / (NOVICE_HAMS + hams_learned)
+        return min(max(mean + TAIL_DISTANCE, lowest), HIGHEST_SPAM)
+
+    def ham(self, spam_cutoff: float) -> float:
+        margins = self._traffic[: self._counts[1]]
+        delivered, room = np.sort(margins[margins < spam_cutoff])[::-1], int(UNSURE_SHARE * TRAFFIC)
+        return min(max(delivered.item(room), LOWEST_HAM), HIGHEST_HAM) if len(delivered) > room else LOWEST_HAM
