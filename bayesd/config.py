@@ -95,6 +95,12 @@ class Headers(Section, frozen=True):
     shadow: bool = False
     spam_level: bool = False
     bogosity: bool = False
+    keep_spam_flag: bool = False
+
+
+class OtherFilter(Section, frozen=True):
+    learn_spam: tuple[str, ...] = ()
+    learn_ham: tuple[str, ...] = ()
 
 
 class Scoring(Section, frozen=True):
@@ -188,6 +194,7 @@ class Config(Section, frozen=True):
     spamd: Spamd = Spamd()
     actions: Actions = Actions()
     headers: Headers = Headers()
+    other_filter: OtherFilter = OtherFilter()
     scoring: Scoring = Scoring()
     users: Users = Users()
     senders: Senders = Senders()

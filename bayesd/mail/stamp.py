@@ -39,7 +39,8 @@ def header_fields(score: Score, receipt_id: str, settings: Headers) -> list[tupl
 @cache
 def own_names(settings: Headers) -> frozenset[str]:
     """The headers whose incoming copies are removed, in lower case. In shadow mode another filter's are left alone."""
-    return frozenset(name.lower() for name, _ in header_fields(Score("spam", 0.0, 0.0), "", settings))
+    names = frozenset(name.lower() for name, _ in header_fields(Score("spam", 0.0, 0.0), "", settings))
+    return names - {"x-spam-flag"} if settings.keep_spam_flag else names
 
 
 def stamp(message: bytes, score: Score, receipt_id: str, settings: Headers) -> bytes:

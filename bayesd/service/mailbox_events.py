@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bayesd.mail.folders import is_filing, judge_folder, judge_move
 from bayesd.service.journal import FLUSH_SECONDS
+from bayesd.service.other_filter import teach_other_filter
 from bayesd.service.service import Service, Taught
 from bayesd.store.answered import find_answered
 from bayesd.verdict import Label
@@ -30,7 +31,10 @@ Heard = tuple[Label, Taught] | None
 async def teach_move(service: Service, handled: Handled, source: str | None, target: str, is_read: bool) -> Heard:
     """`source` is None if the client uploaded the message. Unread mail is filed by a client's rules, not by choice."""
     if label := judge_move(source, target, service.config.folders):
-        return label, await service.teach(label, handled.user, "imap", handled.message, handled.receipt_id)
+        taught = await service.teach(label, handled.user, "imap", handled.message, handled.receipt_id)
+        if handled.message:
+            await teach_other_filter(service.config.other_filter, label, handled.message)
+        return label, taught
     is_filed = is_read and source is not None and is_filing(source, target, service.config.folders)
     return await _imply_ham(service, handled) if is_filed else None
 
