@@ -1,6 +1,5 @@
 """A process that the supervisor starts, and starts again when it dies or freezes."""
 
-import ctypes
 import logging
 import multiprocessing
 import os
@@ -14,6 +13,7 @@ from pathlib import Path
 from bayesd.daemon.heartbeat import FROZEN_SECONDS, Heartbeat
 from bayesd.daemon.runtime import take_slot
 from bayesd.errors import BayesdError
+from bayesd.processes import follow_parent
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,6 @@ RENEW = signal.SIGUSR1
 """Asks the supervisor for new children with the same settings."""
 HANDLED_SIGNALS = {*STOP_SIGNALS, signal.SIGHUP, RENEW}
 
-_PR_SET_PDEATHSIG = 1
 _context = multiprocessing.get_context("fork")
 
 
@@ -66,7 +65,7 @@ class Child:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.signal(RENEW, signal.SIG_IGN)
-        _follow_parent(parent)
+        follow_parent(parent)
         take_slot(self.slot)
         with suppress(OSError):
             Path("/proc/self/comm").write_text(f"bayesd-{self.role}")  # for ps and top
@@ -80,12 +79,3 @@ class Child:
             with suppress(OSError):
                 self._teller.send(error)
             raise SystemExit(error.exit_code) from None
-
-
-def _follow_parent(parent: int) -> None:
-    """Die with the parent, even when it is killed, and leave the terminal's signals to it."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)

@@ -14,7 +14,6 @@ import uvloop
 from bayesd import metrics
 from bayesd.config import Config
 from bayesd.daemon.child import RENEW
-from bayesd.daemon.heap import keep_freed_memory, return_freed_memory
 from bayesd.engine.engine import Engine
 from bayesd.protocols import control, feedback, milter, proxy, spamd
 from bayesd.protocols.spool import read_spool
@@ -33,7 +32,6 @@ _SERVERS = {
 }
 _FOLLOW_SECONDS = 0.05
 _RENEWAL_SECONDS = 5
-_TRIM_SECONDS = 5
 
 
 def work(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
@@ -53,7 +51,7 @@ async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Ca
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     listeners = [await _SERVERS[name](sock, service) for name, sock in sockets.items()]
-    chores = [asyncio.create_task(chore) for chore in (_catch_up(engine), _trim_heap(), read_spool(service))]
+    chores = [asyncio.create_task(chore) for chore in (_catch_up(engine), read_spool(service))]
     gc.freeze()
     gc.set_threshold(20_000)
     ready()
@@ -63,13 +61,6 @@ async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Ca
     await asyncio.gather(*(listener.stop() for listener in listeners))
     await service.close()
     metrics.flush()
-
-
-async def _trim_heap() -> None:
-    keep_freed_memory()
-    while True:
-        await asyncio.sleep(_TRIM_SECONDS)
-        return_freed_memory()
 
 
 async def _catch_up(engine: Engine) -> None:

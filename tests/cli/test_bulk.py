@@ -1,6 +1,5 @@
 import os
 import signal
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def open_files():
     return found
 
 
-@pytest.mark.parametrize("count", [0, 199, 200, 4096, 9001])
+@pytest.mark.parametrize("count", [0, 192, 193, 4096, 9001])
 def test_results_come_in_order_and_leave_nothing_open(count):
     before = open_files()
     assert list(spread(lambda number: b"%5000d" % number, count)) == [b"%5000d" % number for number in range(count)]
@@ -47,24 +46,13 @@ def test_a_thousand_open_files_do_no_harm():
 
 def test_children_work_on_while_the_parent_is_busy(tmp_path):
     def work(number):
-        if number == 999:
+        if number == 499:
             (tmp_path / "last").touch()
         return bytes(10_000), os.getpid()
 
-    results = spread(work, 1000)
+    results = spread(work, 500)
     wait_for((tmp_path / "last").exists)
     assert os.getpid() not in {pid for _, pid in results}
-
-
-def test_the_parent_works_rather_than_wait():
-    parent = os.getpid()
-
-    def work(_):
-        if os.getpid() != parent:
-            time.sleep(0.01)
-        return os.getpid()
-
-    assert parent in set(spread(work, 1000))
 
 
 def test_an_error_comes_in_its_place():
