@@ -4,6 +4,7 @@ Then it starts the daemon, reloads the mail servers and runs the doctor. If a st
 
 import argparse
 import os
+import signal
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -62,6 +63,8 @@ def run(args: argparse.Namespace, config: Config) -> int:
         if _examine(host):
             raise BayesdError("the doctor found a fault")
 
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)  # so that these put everything back, as Ctrl-C does
     try:
         carry_out(host, plan, prove)
     except (BayesdError, OSError) as error:

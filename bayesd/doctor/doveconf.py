@@ -92,7 +92,8 @@ def _parse(lines: list[str]) -> Block:
             value = value.strip()
             open_blocks[-1].settings[name] = "".join(shlex.split(value)) if value[:1] == '"' else value
         elif line.endswith("{"):
-            open_blocks.append(open_blocks[-1].blocks.setdefault(line[:-1].strip(), Block()))
+            title, siblings = line[:-1].strip(), open_blocks[-1].blocks
+            open_blocks.append(siblings.setdefault(f"{title} {len(siblings)}" if title in siblings else title, Block()))
         elif line == "}":
             open_blocks.pop()
     return open_blocks[0]

@@ -122,17 +122,21 @@ def _check_program(site: Site, service: Block) -> Iterator[Finding]:
 
 def _probe(site: Site, service: Block) -> Finding:
     command, message = [*_command(service)[:3], "forget", PROBER], probe_message().encode()
-    user = service.get("user") or "root"
+    user, groups = service.get("user") or "root", service.words("extra_groups")
     try:
         account = pwd.getpwnam(user)
         if os.geteuid() not in (0, account.pw_uid):
             return warning(f"Dovecot's reports were not tested, as {user} makes them", "run the doctor as root")
-        identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
+        identity = (
+            {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups} if os.geteuid() == 0 else {}
+        )
         done = subprocess.run(command, input=message, capture_output=True, env={"USER": PROBER}, cwd="/", **identity)  # type: ignore[call-overload]
     except KeyError:
         return _broken(f"its service {SERVICE} runs as {user}, and there is no such account")
     except OSError as error:
-        return _broken(f"{user} cannot run {command[0]}: {cause(error)}", f"chmod 755 {command[0]}")
+        return _broken(
+            f"{user} cannot run {command[0]}: {cause(error)}", f"let {user} run it, and enter the folders above it"
+        )
     if done.returncode:
         return _broken(done.stderr.decode(errors="replace").strip())
     deadline = time.monotonic() + _PATIENCE_SECONDS

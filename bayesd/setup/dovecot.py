@@ -1,6 +1,7 @@
 """Fitting the recipe of config/dovecot to this Dovecot."""
 
 import re
+import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,6 +44,17 @@ def obstacle(dovecot: DovecotConfig) -> str | None:
             f"scripts that they name:\n\n{recipe('config/dovecot/dovecot-2.3.conf')}"
         )
     return None
+
+
+def takes_every_account(dovecot: DovecotConfig) -> bool:
+    """Whether its LMTP takes mail for each of this host's people. It would bounce that of one whom it does not know."""
+    root = dovecot.root
+    knows_all = any(
+        (block.get("driver") or name) == "passwd" or "allow_all_users=yes" in block.get("args")
+        for name, block in root.named("userdb").items()
+    )
+    allows_all = int(root.get("first_valid_uid") or 500) <= 1000 and not int(root.get("last_valid_uid") or 0)
+    return knows_all and allows_all and "lmtp" in root.words("protocols")
 
 
 def plan_dovecot(plan: Plan, dovecot: DovecotConfig, account: str) -> None:
@@ -99,6 +111,8 @@ def _this_sites_blocks(plan: Plan, dovecot: DovecotConfig, account: str) -> Iter
                 yield f"plugin {{\n  {name} = {' '.join(own + missing)}\n}}"
         if not dovecot.root.named("namespace"):
             yield "namespace inbox {\n  inbox = yes\n}"
+    if not (folder := dovecot.file.parent).stat().st_mode & stat.S_IXOTH:  # which would shut the script's user out
+        yield f"service {SERVICE} {{\n  extra_groups = {folder.group()}\n}}"
     if plan.config.proxy.relay.endswith(f"/{LMTP_SOCKET}"):
         yield f"service lmtp {{\n  unix_listener {LMTP_SOCKET} {{\n    user = {account}\n    mode = 0600\n  }}\n}}"
         if plan.config.users.local_domains:

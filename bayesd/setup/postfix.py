@@ -15,7 +15,7 @@ from bayesd.doctor.doveconf import DovecotConfig
 from bayesd.doctor.postconf import FILTERS, TRANSPORTS, PostfixConfig, with_tables
 from bayesd.doctor.site import is_local
 from bayesd.errors import BayesdError
-from bayesd.setup.dovecot import LMTP_SOCKET
+from bayesd.setup.dovecot import LMTP_SOCKET, takes_every_account
 from bayesd.setup.listeners import for_postfix, turn_on
 from bayesd.setup.plan import Plan, read_text
 from bayesd.setup.postfix_draft import PostfixDraft, settings_in
@@ -82,7 +82,10 @@ class _Planner:
         used = {name: self._main[name] for name in _MAILBOX_TRANSPORTS if self._main[TRANSPORTS[name]]}
         route = next((value for value in used.values() if value.startswith("lmtp:")), None)
         relay = route and self._relay_for(route.removeprefix("lmtp:"))
-        if not relay or (used.get("virtual_transport") or route) != route:
+        rewrites_addresses = any(
+            each.get("lmtp_generic_maps") for each in self._postfix.services if each.name == "lmtp"
+        )
+        if not relay or rewrites_addresses or (used.get("virtual_transport") or route) != route:
             return False
         address = self._turn_on_lmtp(relay)
         for name in (name for name, value in used.items() if value == route):
@@ -113,7 +116,7 @@ class _Planner:
         dovecot, main = self._dovecot, self._main
         is_plain = main["local_transport"].partition(":")[0] == "local" and _has_no_rules(main["mailbox_command"])
         others = ("virtual_mailbox_domains", "mailbox_transport", "mailbox_transport_maps", "mailbox_command_maps")
-        if not (dovecot and "lmtp" in dovecot.root.words("protocols") and main["mydestination"] and is_plain):
+        if not (dovecot and takes_every_account(dovecot) and main["mydestination"] and is_plain):
             return False
         if any(main[name] for name in others):
             return False
@@ -166,7 +169,7 @@ class _Planner:
         if not self._plan.config.proxy.relay:
             self._plan.set("proxy.listen", "off")
         self._plan.reasons.append(
-            "Postfix does not deliver to Dovecot by LMTP, so bayesd becomes its last milter. Delivery stays as it is."
+            "Postfix's delivery is not one that bayesd can join by LMTP, so bayesd becomes its last milter."
         )
         deliveries = " ".join([self._main["mailbox_command"], *self._postfix.transports(), *self._pipes()])
         if not (self._dovecot and re.search("dovecot|lmtp:", deliveries)):

@@ -86,6 +86,7 @@ def _install_stock_settings():
     for name in ("dovecot.pem", "dovecot.key"):  # links to a certificate that the machine may not have
         (file := Path("/etc/dovecot/private", name)).unlink(missing_ok=True)
         certificate.private_key_and_cert_chain_pem.write_to_path(file)
+    _shell("chgrp dovecot /etc/dovecot && chmod o= /etc/dovecot")  # as many guides advise
     Path("/run/systemd/system").mkdir(parents=True)
     Path("/usr/local/sbin/systemctl").write_text(_SYSTEMCTL)
     Path("/usr/local/sbin/systemctl").chmod(0o755)
