@@ -8,6 +8,7 @@ import pytest
 
 from bayesd.mail.extract import extract
 from bayesd.mail.mime import read_message
+from tests.support.corpora import corpus
 from tests.support.daemon import wait_for
 from tests.support.lived_in import lived_in, send_from_outside, signed, submit, verifies
 from tests.support.mail import message, samples
@@ -15,6 +16,7 @@ from tests.support.recipes import add_outgoing_milter, site
 from tests.support.smtp import INBOX, SALES, forward, verdict_of
 
 SPAM, HAM = samples("spam", 1, seed=1)[0], b"X-Mailer: Plain\r\n" + samples("ham", 1, seed=1)[0]
+RECIPES = ["lmtp", "content-filter", "milter", "before-queue"]
 FORGERY = message("Pay this today", sender="accounts@example.com", headers="Date: 1 Jan 2027 10:00 +0000\n")
 
 
@@ -47,7 +49,7 @@ def problems(site):
     ]
 
 
-@pytest.mark.parametrize("recipe", ["lmtp", "content-filter", "milter", "before-queue"])
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_mail_and_reports_flow_and_the_site_keeps_doing_what_it_did(around, tmp_path, recipe):
     with site(around, tmp_path, recipe) as it:
         assert verdict_of(received(it, SPAM, INBOX, "Junk")) == "spam"
@@ -71,6 +73,19 @@ def test_mail_and_reports_flow_and_the_site_keeps_doing_what_it_did(around, tmp_
         else:
             assert (b"dkim=pass" in wanted, b"dmarc=fail" in forged) == (True, True)
             assert problems(it) == []
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_corpus_mail_arrives_with_one_verdict_and_its_body_unchanged(around, tmp_path, recipe):
+    mails = [re.sub(rb"\r*\n|\r", b"\r\n", raw.rstrip() + b"\n") for _, raw in corpus("spamassassin")[::200]]
+    with site(around, tmp_path, recipe) as it, it.dovecot.log_in(INBOX) as client:
+        for raw in mails:
+            send_from_outside(it.ports[25], raw, [INBOX])
+        got = wait_for(lambda: len(got := client.messages("INBOX") + client.messages("Junk")) == len(mails) and got)
+    assert sorted(each.partition(b"\r\n\r\n")[2] for each in got) == sorted(
+        each.partition(b"\r\n\r\n")[2] for each in mails
+    )
+    assert {each.count(b"\nX-Bayesd: ") for each in got} == {1}
 
 
 def test_a_reply_teaches_that_the_answered_message_is_ham(around, tmp_path):
