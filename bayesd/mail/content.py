@@ -5,7 +5,7 @@ import re
 from bayesd.mail.text import as_read
 
 MAX_TEXT = 3000
-"""Bytes. Reading stops when there is this much to see."""
+"""Bytes."""
 MAX_ANCHORS = 40
 MAX_IMAGES = 20
 MAX_ANCHOR_TEXT = 80
@@ -17,13 +17,9 @@ _SCHEME = re.compile(r"(?i)(?:https?|ftp)$")
 
 
 class Content:
-    """A reader adds the text to `pieces` while there is `room`, and then calls `finished`."""
+    __slots__ = ("anchors", "disguises", "hidden", "images", "link_count", "text")
 
-    __slots__ = ("_keeps_lines", "anchors", "disguises", "hidden", "images", "link_count", "pieces", "text")
-
-    def __init__(self, *, keeps_lines: bool) -> None:
-        self._keeps_lines = keeps_lines
-        self.pieces: list[str] = []
+    def __init__(self) -> None:
         self.text = b""
         self.anchors: list[tuple[bytes, bytes]] = []
         """The target and the text of the first links. An address that is merely written out has no text."""
@@ -34,24 +30,17 @@ class Content:
         self.disguises: set[str] = set()
         """Any of `reversed`, `invisible` (characters inside words), `marks` and `lookalike` (letters)."""
 
-    def room(self) -> int:
-        """How many more characters to add before asking again, or 0 if the text is full."""
-        self.finished()
-        return 0 if self.is_full else max(MAX_TEXT * 3 // 2, sum(map(len, self.pieces)))
-
     @property
     def is_full(self) -> bool:
         return len(self.text) > MAX_TEXT - 8  # the cut falls between characters, and not after a space
 
-    def finished(self) -> "Content":
-        if not self.is_full:
-            self.text = as_read("".join(self.pieces), MAX_TEXT, self.disguises, keeps_lines=self._keeps_lines)
-        return self
+    def set_text(self, text: str, *, keeps_lines: bool) -> None:
+        self.text = as_read(text, MAX_TEXT, self.disguises, keeps_lines=keeps_lines)
 
     def add_link(self, target: str, text: str = "") -> None:
         self.link_count += 1
         if len(self.anchors) < MAX_ANCHORS:
-            self.anchors.append((_address(target), as_read(text[:500], MAX_ANCHOR_TEXT, set()) if text else b""))
+            self.anchors.append((_address(target), " ".join(text[:500].split())[:MAX_ANCHOR_TEXT].encode()))
 
     def add_links_in(self, text: str) -> None:
         """The addresses that are written out near the start of a text."""
@@ -60,15 +49,15 @@ class Content:
             self.add_link((scheme[0] if scheme else "http") + found[0])
 
     def add_image(self, source: str) -> None:
-        if len(self.images) < MAX_IMAGES:
+        if source and len(self.images) < MAX_IMAGES:
             self.images.append(_address(source))
 
 
 def read_plain(text: str) -> Content:
-    content = Content(keeps_lines=True)
-    content.pieces.append(text)
+    content = Content()
+    content.set_text(text, keeps_lines=True)
     content.add_links_in(text)
-    return content.finished()
+    return content
 
 
 def _address(text: str) -> bytes:

@@ -17,11 +17,11 @@ def read_invitation(source: str) -> Content:
     shown = _SHOWN.findall(calendar)[:_MOST_TEXTS]
     if not shown:
         return read_plain(source)
-    content = Content(keeps_lines=True)
-    for is_html, value in shown:
-        content.pieces += read_page(_unescaped(value)).text.decode() if is_html else _unescaped(value), "\n"
+    content = Content()
+    texts = [read_page(_unescaped(value)).text.decode() if is_html else _unescaped(value) for is_html, value in shown]
+    content.set_text("\n".join(texts), keeps_lines=True)
     content.add_links_in(_unescaped(calendar))
-    return content.finished()
+    return content
 
 
 def _unescaped(value: str) -> str:

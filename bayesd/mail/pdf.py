@@ -16,7 +16,7 @@ _OBJECT_STREAM = re.compile(rb"(?s)/ObjStm.{0,400}?stream\r?\n")
 
 
 def read_pdf(data: bytes) -> Content:
-    content = Content(keeps_lines=False)
+    content = Content()
     links = (link for objects in _objects(data) for link in _URI.finditer(objects))
     for target in dict.fromkeys(map(_target, islice(links, 10 * MAX_ANCHORS))):
         content.add_link(target.decode(errors="replace"))

@@ -1,6 +1,10 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bayesd.mail.extract import extract
+from bayesd.mail.html.page import read_page
+from tests.support.pages import generated_page
 
 
 def seen(source):
@@ -18,6 +22,14 @@ def seen(source):
         ("<header>one</header><section>two</section>three", "one two three"),
         ("&#8199;&#65279;&#847; " * 400 + "one&#x2800;two", "one two"),
         ("1 < 2 and 3 > 2", "1 < 2 and 3 > 2"),
+        ('V<div style="display:inline">ia</div><i style="font-size:0">x </i>gra', "Viagra"),
+        ('V<i style="visibility:hidden;position:absolute">x</i>ia<div hidden>x</div>gra', "Viagra"),
+        ('one<i style="display:block">two</i>three<i style="color:#fff">x</i>four', "one two three four"),
+        ('<a style="padding:0 8px">one</a><a style="padding:0 8px">two</a>', "one two"),
+        ('<img alt="<!--">one <p title="<style>">two', "one two"),
+        ('<bdo dir="rtl">eno</bdo> <i style="direction:rtl;unicode-bidi:bidi-override">o<b>wt</b></i>', "one two"),
+        ("<p>&#x202e;eno\n<b>sulp</b></p>two", "plus one two"),
+        ("<details><summary>one</summary>no</details><details open>two</details>", "one two"),
         ("V&shy;ia&zwnj;g\u200bra", "Viagra"),
     ],
 )
@@ -37,6 +49,18 @@ def test_text(source, text):
         '<font color="#FFFFFF">no</font>',
         '<span style="color:white">no</span>',
         "<div hidden>no</div>",
+        "<noembed>no</noembed>",
+        "<style>u{display:none}</style><u>no</u>",
+        "<style>@media screen{.x{font:0/0 a}}</style><p class=x>no</p>",
+        "<style>#x{opacity:.01}.x{opacity:1}</style><p id=x class=x>no</p>",
+        "<style>.x{display:none!important}</style><p class=x style=display:block>no</p>",
+        '<p style="display:none;display:wrong">no</p>',
+        '<p style="max-width:0;overflow:hidden">no</p>',
+        '<p style="position:absolute;clip:rect(0 0 0 0)">no</p>',
+        '<p style="transform:scale(0)">no</p>',
+        '<p style="background:#036"><i style="color:rgb(0,51,102)">no</i></p>',
+        "<table bgcolor=black><td>no</table>",
+        f"<style>{'<p>not CSS ' * 200}{{color:red}}</style><p hidden>no</p>",
         '<style>.x { display : none }</style><div class="a x">no</div>',
         "<div><span style=display:none>no</div>",
         "<p style=display:none>no<p>",
@@ -63,6 +87,16 @@ def test_hidden_elements_are_cut(hidden):
         "<style>[data-ogsc] .x{display:none}/* .x{display:none} */</style><p class=x>yes</p>",
         '<style media="print">.x{display:none}</style><p class=x>yes</p>',
         '<style media="screen and (max-width:600px)">.x{display:none}</style><p class=x>yes</p>',
+        '<div title="display:none">yes</div>',
+        '<p style="display:none;display:block">yes</p>',
+        '<p style="visibility:hidden">no<b style="visibility:visible">yes</b></p>',
+        "<style>.x{display:none}</style><p class=x style=display:block>yes</p>",
+        '<p style="max-height:0">yes</p>',
+        '<span style="height:0;overflow:hidden;transform:scale(0)">yes</span>',
+        '<div style="height:0;overflow:hidden"><p style="position:absolute">yes</p></div>',
+        '<p style="text-indent:-9999px">no<br>yes</p>',
+        '<p style="display:none;display:var(--shown)">yes</p>',
+        '<p style="color:transparent;background:linear-gradient(red,blue);background-clip:text">yes</p>',
         '<a title="Ten hidden gems">yes</a>',
         '<style>.text{font-size:1rem}</style><table><td style="font-size:0"><div class="text">yes</div></td>',
         '<table><td style="font-size:0"><div style="font:16px Arial">yes</div></td>',
@@ -76,3 +110,40 @@ def test_what_only_looks_hidden_is_kept(source):
 
 def test_talk_of_hiding_hides_nothing():
     assert seen("<p>use display:none or the hidden attribute</p>") == "use display:none or the hidden attribute"
+
+
+def test_links_and_images_are_those_that_are_shown():
+    page = read_page(
+        '<a href="https://a.example/?x=1&amp;y=2">Your <b>bank</b></a><img src="https://b.example/logo">'
+        '<div hidden><a href="https://c.example/">no</a><img src="https://c.example/logo"></div>'
+        '<a href="https://d.example/" style="font-size:0">no</a><form action="https://e.example/">'
+    )
+    assert page.anchors == [(b"https://a.example/?x=1&y=2", b"Your bank"), (b"https://e.example/", b"")]
+    assert page.images == [b"https://b.example/logo"]
+    assert page.hidden == len("nono")
+
+
+def test_a_page_whose_rules_cost_too_much_is_read_without_its_styles():
+    sheet = "<style>" + "i:nth-child(0) ~ i ~ b {color:#fff}" * 100 + "p{display:block!important}</style>"
+    assert seen(sheet + "<i></i>" * 500 + '<p style="display:none">yes') == "yes"
+
+
+_CSS = st.lists(
+    st.sampled_from(
+        [
+            *"{}()[]:;,\\'!*/>+~.#@ %-0",
+            *("color:", "background:", "font:", "margin:", "overflow:", "clip:rect(", "transform:", "clip-path:"),
+            *("display:", "none", "inherit", "rgb(", "hsl(", "scale(", "translate(", "matrix(", "inset(", "circle("),
+            *("1e999", "9px", "1 ", "@media ", "width:", ":not(", ":has(", "p", "html", "body", "contents", "flex"),
+        ]
+    ),
+    max_size=14,
+).map("".join)
+
+
+@settings(max_examples=400)
+@given(st.integers(0, 10_000), _CSS, _CSS, _CSS)
+def test_any_style_on_any_page_gives_only_words_of_the_page(seed, selector, rule, inline):
+    page = generated_page(seed)
+    text = seen(f'<style>{selector}{{{rule}}}</style><body style="{inline}"><p style="{rule}">{page}')
+    assert all(f" {word} " in page for word in text.split())

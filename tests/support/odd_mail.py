@@ -54,6 +54,18 @@ ODD_MESSAGES = {
     "marks in one tag": lambda: _four_html_parts(b"<br" + b" color=#fff" * 170 + b">"),
     "hiding rules": lambda: _four_html_parts(b"<style>" + b".a{" * 3000 + b".a{display:none}</style><i class=a>"),
     "many rules": lambda: _four_html_parts(b"<style>" + b".a,.b{display:none}/**/" * 1000 + b"</style><i class=c>"),
+    "formatting that is reopened": lambda: _HTML + b"".join(b"<b id=%d>" % n for n in range(5000)) + b"<p>x" * 5000,
+    "many attributes": lambda: _HTML + b"<p " + b" ".join(b"a%d" % n for n in range(100_000)) + b">",
+    "selectors that climb": lambda: _HTML + b"<style>%b</style>" % (b"q * * i{color:#fff}" * 500) + b"<i>x" * 15_000,
+    "selectors that search": lambda: _HTML + b"<style>i:nth-child(0)~i{opacity:0}</style>" + b"<i></i>" * 9000,
+    "unclosed CSS": lambda: _four_html_parts(b"""<style>a{b:(((url("\\/*[</style><p style="(((/*'\\">"""),
+    "styles within styles": lambda: _HTML + b'<i style="color:#fff;opacity:.5;margin-left:-999px">x' * 15_000,
+    "piled accents": lambda: b"\n" + PITCH + b" a" + "\u0301\u0316".encode() * 500_000,
+    "direction marks": lambda: b"\n" + PITCH + "\n\u202e\u202da".encode() * 100_000,
+    "padded base64": lambda: b"Content-Transfer-Encoding: base64\n\nY2hlYXAgcGlsbHM=" + b"IA==" * 1_000_000,
+    "unclosed PDF strings": lambda: (
+        _MIXED + b"--b\nContent-Type: application/pdf\n\n%PDF-" + (b"/ObjStm stream\n" + b"/URI((" * 2000) * 50
+    ),
     "invisible references": lambda: _four_html_parts(b"&#1;&zwnj;"),
     "a long reference": lambda: _HTML + b"&#" + b"9" * 100_000 + b";",
     "links": lambda: _four_html_parts(b"://a "),

@@ -5,26 +5,34 @@ here, such as `calc()` or `var()`, counts as leaving the text in sight.
 """
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import or_
+from typing import Any, NamedTuple
 
 from bayesd.mail.html import values
+from bayesd.mail.html.legibility import concerns_of
 from bayesd.mail.html.memo import Memo
 from bayesd.mail.html.values import BLACK, MEDIUM, TRANSPARENT, arguments, fraction, length, quantity
 
-Declarations = frozenset[tuple[str, Any]]
-"""Each property with its value. The name of an important one ends in `!`. None is the value of a property not set."""
 UNKNOWN = "unknown"
 """The value of a colour or image that may be anything."""
-NOTHING: Declarations = frozenset()
+
+
+class Block(NamedTuple):
+    """The value of each property. None undoes an earlier value."""
+
+    normal: dict[str, Any]
+    important: dict[str, Any]
+    concerns: int
+
 
 STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
 URL = r"""url\((?!\s*+["'])[^)]*+\)?"""
 _COMMENT = re.compile(rf"(?s)({STRING}|(?i:{URL}))|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
 _DECLARATION = re.compile(rf"""(?s)(?:[^;"'(\\]++|\\.?|{STRING}|\((?:[^()]++|\([^()]*+\))*+\)?)++""")
 _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|(.))")
-_IMPORTANT = re.compile(r"!\s*+important$")
+_IMPORTANT = re.compile(r"!\s*+important\s*+$")
 _WORD = re.compile(r"(?:[^\s(,]++|\((?:[^()]++|\([^()]*+\))*+\)?)++")
 _COMPUTED = re.compile(r"(?:var|calc|min|max|clamp|env|attr|color|-mix|lab|lch|hwb|light-dark)\(")
 _IMAGE = re.compile(r"""url\((?!\s*+["']*+\s*+\))|gradient\(|image-set\(""")
@@ -38,8 +46,8 @@ _DISPLAYS = {
     **dict.fromkeys(("block", "list-item", "flow-root", "table-caption", "-webkit-box"), "block"),
     **dict.fromkeys(("flex", "grid", "-webkit-flex"), "flex"),
     **dict.fromkeys(("inline-block", "inline-flex", "inline-grid", "-webkit-inline-box"), "inline-block"),
-    **dict.fromkeys(("table", "inline-table", "table-row", "table-cell"), "table"),
-    **dict.fromkeys(("table-row-group", "table-header-group", "table-footer-group"), "table"),
+    **dict.fromkeys(("table", "inline-table"), "table"),
+    **dict.fromkeys(("table-row", "table-cell", "table-row-group", "table-header-group", "table-footer-group"), "cell"),
     **dict.fromkeys(("none", "table-column", "table-column-group"), "none"),
     "inline": "inline",
     "ruby": "inline",
@@ -269,31 +277,42 @@ def _with_quirks(name: str, text: str) -> str:
     return f"#{text}" if name in ("color", "background-color") and _QUIRKY_COLOR.fullmatch(text) else text
 
 
-def _read(declaration: str, has_quirks: bool) -> Iterator[tuple[str, Any]]:
+def _read_declaration(declaration: str, has_quirks: bool) -> Block | None:
     if "\\" in declaration:
         declaration = _ESCAPE.sub(_unescaped, declaration)
     name, _, text = declaration.lower().partition(":")
-    name = _ALIASES.get(name.strip(), name.strip())
-    text, is_important = _IMPORTANT.subn("", text.strip())
+    name = name.strip()
+    name = _ALIASES.get(name, name)
+    if name not in _LONGHANDS:
+        return None
+    text, is_important = _IMPORTANT.subn("", text)
     text = text.strip()[:_MAX_VALUE]
-    if name in _LONGHANDS and text:
-        with suppress(ValueError, KeyError):
-            found = _values(name, _with_quirks(name, text) if has_quirks else text)
-            for longhand, value in zip(_LONGHANDS[name], found, strict=True):
-                yield longhand + "!" * is_important, value
+    if not text:
+        return None
+    try:
+        found = _values(name, _with_quirks(name, text) if has_quirks else text)
+    except (ValueError, KeyError):
+        return None
+    style = dict(zip(_LONGHANDS[name], found, strict=True))
+    concerns = reduce(or_, map(concerns_of, style, found))
+    return Block({}, style, concerns) if is_important else Block(style, {}, concerns)
 
 
-def _block_reader(has_quirks: bool) -> Memo[Declarations]:
-    known = Memo(lambda declaration: tuple(_read(declaration, has_quirks)), 1_000_000)
+def _read_block(text: str, declarations: Memo[Block | None]) -> Block:
+    normal: dict[str, Any] = {}
+    important: dict[str, Any] = {}
+    concerns = 0
+    for declaration in filter(None, map(declarations.__getitem__, _DECLARATION.findall(without_comments(text)))):
+        normal |= declaration.normal
+        important |= declaration.important
+        concerns |= declaration.concerns
+    return Block(normal, important, concerns)
 
-    def read(block: str) -> Declarations:
-        found: dict[str, Any] = {}
-        for declaration in _DECLARATION.findall(without_comments(block)):
-            found.update(known[declaration])
-        return frozenset(found.items())
 
-    return Memo(read, 1_000_000)
+def _blocks(has_quirks: bool) -> Memo[Block]:
+    declarations = Memo(partial(_read_declaration, has_quirks=has_quirks), 2_000_000)
+    return Memo(partial(_read_block, declarations=declarations), 2_000_000)
 
 
-BLOCKS = {has_quirks: _block_reader(has_quirks) for has_quirks in (False, True)}
+BLOCKS = {has_quirks: _blocks(has_quirks) for has_quirks in (False, True)}
 """`BLOCKS[has_quirks][text]` reads a style attribute or the body of a rule."""

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, count
 from typing import NamedTuple
 
 from turbohtml import Element, SelectorSyntaxError
 
-from bayesd.mail.html.css import BLOCKS, STRING, URL, Declarations, without_comments
+from bayesd.mail.html.css import BLOCKS, STRING, URL, Block, without_comments
+from bayesd.mail.html.defaults import APART_TAGS, irrelevant_to
+from bayesd.mail.html.legibility import SPACED
 from bayesd.mail.html.memo import Memo
 from bayesd.mail.html.values import WINDOW_HEIGHT, WINDOW_WIDTH, length
 
-_MAX_SELECTOR = 500
-_TEST_COST = 50
-"""Of matching an ordinary selector. The unit is a visit to one element."""
+_MAX_SELECTOR = 1000
+_ANY_ELEMENT = Element("p")
 
 _UP_TO_BRACE = re.compile(rf"""(?s)((?:[^{{}}"'(\\]++|(?<=url){URL[3:]}|\(|\\.?|{STRING})*+)([{{}}]|\Z)""")
 _BEFORE_RULE = re.compile(r"""(?:\s++|<!--|-->|@(?:[^;"'(]++|"[^"]*+"|'[^']*+'|\([^)]*+\))*+;)*+""")
@@ -23,9 +25,9 @@ _SIMPLE = re.compile(rf"[.#]?{_NAME}")
 _PIECE = re.compile(r"[.#:]?(?:[\w-]++|\\.)++|\[[^]]*+]?")
 _NO_WEIGHT = re.compile(r":where\([^()]*+\)|:(?:not|is|has)\(|(?<=child|-type)\([^()]*+\)")
 _BRACKETED = re.compile(r"\((?:[^()]++|\([^()]*+\))*+\)?|\[[^]]*+]?")
-_LAST_COMPOUND = re.compile(r"[^\s>+~]*+$")
+_COMBINATOR = re.compile(r"[\s>+~]+")
 _PSEUDO_ELEMENT = re.compile(r"(?i)::|:(?:before|after|first-l)")
-_SEARCH = re.compile(r"(?i)~(?!=)|:has\(|:nth-|-of-type|:(?:not|is|where)\([^)]*?[\s>+]")
+_SEARCH = re.compile(r"(?i)~(?!=)|:nth-|-of-type|:(?:not|is|where)\([^)]*?[\s>+]")
 _MEDIA_FEATURE = re.compile(r"\(\s*+(?:-webkit-)?(min-|max-)?(?:device-)?([\w-]++)\s*+(?::([^()]*+))?\)")
 _MEDIA = {"width": WINDOW_WIDTH, "height": WINDOW_HEIGHT, "pixel-ratio": 1}
 _MEDIA_KEYWORDS = {
@@ -41,56 +43,60 @@ class TooCostlyError(Exception):
     """Matching a page's selectors would take more than a bounded time."""
 
 
-class _Rule(NamedTuple):
+class Selector(NamedTuple):
+    text: str
+    key: str
+    """An id, class or tag that its elements must have, or nothing."""
+    is_key: bool
+    """Whether that is all of it."""
+    specificity: tuple[int, int, int]
+    climbs: int
+    """How many of its terms may each look at all of an element's ancestors."""
+    searches: int
+    """How many at all of its siblings."""
+    descents: int
+    """How many at all that is within it."""
+
+
+class Rule(NamedTuple):
     specificity: tuple[int, int, int]
     order: int
-    selector: str
-    """Empty if the name under which the rule is filed is all of its selector."""
-    searches: int
-    """How many of the selector's terms may each look at every element of the page."""
-    declarations: Declarations
+    selector: Selector
+    block: Block
 
 
-class Cascade:
-    """The rules of one page."""
+class Sheet:
+    """The rules that are in force, from the style sheets of a page with a NUL between each two."""
 
-    def __init__(self, css: str, has_quirks: bool, elements: int, allowance: int) -> None:
-        self.rules = _SHEETS[has_quirks][css]
-        self._has_quirks, self._elements, self._allowance = has_quirks, elements, allowance
-        self._candidates: dict[tuple[str, str | None, str | None], list[_Rule]] = {}
+    def __init__(self, css: str, has_quirks: bool) -> None:
+        self._has_quirks = has_quirks
+        self.rules: dict[str, list[Rule]] = {}
+        """By the key of their selectors."""
+        self.suspect_rules: list[Rule] = []
+        """Those that raise a concern."""
+        order = count()
+        for selectors, text in chain.from_iterable(map(_rules_in, css.split("\0"))):
+            block = BLOCKS[has_quirks][text]
+            for selector in _SELECTORS[selectors] if block.normal or block.important else ():
+                rule = Rule(selector.specificity, next(order), selector, block)
+                self.rules.setdefault(selector.key.lower() if has_quirks else selector.key, []).append(rule)
+                if block.concerns & ~SPACED & ~(irrelevant_to(selector.key) if selector.key in APART_TAGS else 0):
+                    self.suspect_rules.append(rule)
+        self.suspect_selector = ",".join([rule.selector.text for rule in self.suspect_rules])
 
-    def matching(self, element: Element, tag: str) -> tuple[Declarations, ...]:
-        """The weakest first."""
-        names = tag, element.attr("class"), element.attr("id")
-        rules = self._candidates.get(names)
-        if rules is None:
-            rules = self._candidates[names] = self._filed_under(*names)
-        if not rules:
-            return ()
-        self._spend(len(rules) * _TEST_COST)
-        return tuple([rule.declarations for rule in rules if not rule.selector or self._matches(element, rule)])
-
-    def _filed_under(self, tag: str, classes: str | None, name: str | None) -> list[_Rule]:
-        keys = ["", tag.lower(), *[f".{each}" for each in (classes or "").split()], f"#{name or ''}"]
-        distinct = set(map(str.lower, keys) if self._has_quirks else keys)
-        return sorted([rule for key in distinct for rule in self.rules.get(key, ())])
-
-    def _matches(self, element: Element, rule: _Rule) -> bool:
-        self._spend(len(rule.selector) * self._elements**rule.searches)
-        try:
-            return element.matches(rule.selector)
-        except SelectorSyntaxError:
-            return False
-
-    def _spend(self, cost: int) -> None:
-        self._allowance -= cost
-        if self._allowance < 0:
-            raise TooCostlyError
+    def candidates(self, tag: str, classes: str | None, name: str | None) -> list[Rule]:
+        """The rules that may apply to an element with this tag, class attribute and id, the weakest first."""
+        keys = {"", tag.lower()}
+        if classes:
+            keys.update(["." + each for each in (classes.lower() if self._has_quirks else classes).split()])
+        if name:
+            keys.add("#" + (name.lower() if self._has_quirks else name))
+        return sorted([rule for key in keys & self.rules.keys() for rule in self.rules[key]])
 
 
 def is_for_window(media: str) -> bool:
     """Whether a list of media queries holds for the reader's window."""
-    return not media.strip() or any(map(_query_holds, media.lower().split(",")))
+    return not media.strip() or any(map(_QUERIES.__getitem__, media.lower().split(",")))
 
 
 def _query_holds(query: str) -> bool:
@@ -110,22 +116,6 @@ def _feature_holds(bound: str, name: str, value: str) -> bool:
         return name in _MEDIA_KEYWORDS and value in ("", _MEDIA_KEYWORDS[name])
     limit = float(value) if name == "pixel-ratio" else length(value)
     return {"min-": _MEDIA[name] >= limit, "max-": _MEDIA[name] <= limit, "": _MEDIA[name] == limit}[bound]
-
-
-def _read_sheets(css: str, has_quirks: bool) -> dict[str, list[_Rule]]:
-    """Each rule is filed under an id, class or tag that its elements must have, or else under the empty name."""
-    filed: dict[str, list[_Rule]] = {}
-    order = 0
-    for sheet in css.split("\0"):
-        for selectors, block in _rules_in(sheet):
-            if declarations := BLOCKS[has_quirks][block]:
-                for selector in map(str.strip, _SELECTOR.findall(selectors)):
-                    if selector and not _PSEUDO_ELEMENT.search(selector):
-                        order += 1
-                        key, specificity, test, searches = _SELECTORS[selector]
-                        rule = _Rule(specificity, order, test, searches, declarations)
-                        filed.setdefault(key.lower() if has_quirks else key, []).append(rule)
-    return filed
 
 
 def _rules_in(sheet: str) -> Iterator[tuple[str, str]]:
@@ -155,18 +145,35 @@ def _is_in_force(group: str) -> bool:
     return group.startswith(("@supports", "@layer")) and "not" not in group.split()
 
 
-def _read_selector(selector: str) -> tuple[str, tuple[int, int, int], str, int]:
-    if len(selector) > _MAX_SELECTOR:
+def _read_selectors(text: str) -> list[Selector]:
+    """A browser drops the whole rule if one of its selectors is wrong. Those of pseudo-elements match no element."""
+    selectors = [each.strip() for each in _SELECTOR.findall(text) if not _PSEUDO_ELEMENT.search(each)]
+    try:
+        _ANY_ELEMENT.matches(",".join(selectors))
+    except (SelectorSyntaxError, RecursionError):
+        return []
+    if max(map(len, selectors)) > _MAX_SELECTOR:
         raise TooCostlyError
-    kinds = [piece[0] for piece in _PIECE.findall(_NO_WEIGHT.sub(" ", selector))]
+    return list(map(_read_selector, selectors))
+
+
+def _read_selector(text: str) -> Selector:
+    if _SIMPLE.fullmatch(text):
+        weight = {"#": (1, 0, 0), ".": (0, 1, 0)}.get(text[0])
+        return Selector(text, text if weight else text.lower(), True, weight or (0, 0, 1), 0, 0, 0)
+    kinds = [piece[0] for piece in _PIECE.findall(_NO_WEIGHT.sub(" ", text))]
     ids, classes = kinds.count("#"), sum(map(kinds.count, ".:["))
-    last = _LAST_COMPOUND.findall(_BRACKETED.sub("", selector.replace("[", "*[")))[0].partition(":")[0]
-    names = [] if "\\" in selector else _SIMPLE.findall(last)
+    compounds = _COMBINATOR.split(_BRACKETED.sub("*", text))
+    names = [] if "\\" in text else _SIMPLE.findall(compounds[-1].partition(":")[0])
     key = min(names, default="")  # an id before a class, and that before a tag
-    test = "" if key == selector else selector
     key = key if key.startswith(("#", ".")) else key.lower()
-    return key, (ids, classes, len(kinds) - ids - classes), test, len(_SEARCH.findall(selector))
+    specificity = ids, classes, len(kinds) - ids - classes
+    return Selector(
+        text, key, False, specificity, len(compounds) - 1, len(_SEARCH.findall(text)), text.lower().count(":has(")
+    )
 
 
-_SELECTORS = Memo(_read_selector, 500_000)
-_SHEETS = {quirks: Memo(partial(_read_sheets, has_quirks=quirks), 1_000_000) for quirks in (False, True)}
+_QUERIES = Memo(_query_holds, 100_000)
+_SELECTORS = Memo(_read_selectors, 1_000_000)
+SHEETS = {quirks: Memo(partial(Sheet, has_quirks=quirks), 1_000_000) for quirks in (False, True)}
+"""`SHEETS[has_quirks][css]`"""

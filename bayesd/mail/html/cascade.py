@@ -1,0 +1,131 @@
+"""The style that is declared for each element of a page, from all sources in their order of strength."""
+
+from functools import lru_cache
+from typing import Any
+
+import turbohtml
+from turbohtml import Doctype, Document, Element
+
+from bayesd.mail.html.css import BLOCKS, Block
+from bayesd.mail.html.defaults import DEFAULTS, HINTED, LINK, QUIRKY_TABLE, hints, irrelevant_to, link_rule
+from bayesd.mail.html.sheet import SHEETS, Rule, TooCostlyError, is_for_window
+
+Style = dict[str, Any]
+"""A value for each property that is set."""
+
+_ALLOWANCE = 30_000_000
+"""For matching a page's selectors, in visits to an element."""
+_RULE_COST = 30
+_MAX_DEPTH = 512  # the parser nests no deeper
+_USUAL_DEPTH, _USUAL_SIBLINGS = 64, 100
+
+
+class Cascade:
+    def __init__(self, document: Document, tags: int) -> None:
+        """`tags` is the most elements that the page may have. Any method may raise TooCostlyError."""
+        self._has_quirks = _has_quirks(document)
+        self._document, self._blocks = document, BLOCKS[self._has_quirks]
+        sheets = [style.text for style in document.select("style") if _is_in_force(style)]
+        self._sheet = SHEETS[self._has_quirks]["\0".join([link_rule(document.select_one("body")), *sheets])]
+        self._hints = {element: hints(element) for element in document.select(HINTED)}
+        self._styles: dict[Element, Style] = {}
+        self._candidates: dict[tuple[str, str | None, str | None], tuple[list[Rule], int]] = {}
+        self._tags, self._allowance = tags, _ALLOWANCE
+        self._depth, self._siblings = min(tags, _MAX_DEPTH), tags
+        if tags * self._cost(self._sheet.suspect_rules) > _ALLOWANCE // 4:  # worth a closer estimate
+            if not document.select_one(":root" + ">*" * _USUAL_DEPTH):
+                self._depth = _USUAL_DEPTH
+            if not document.select_one(f":nth-child({_USUAL_SIBLINGS})"):
+                self._siblings = _USUAL_SIBLINGS
+
+    def suspects(self) -> dict[Element, int]:
+        """Each element that a declaration gives concerns, with those. A stronger one may yet override it."""
+        blocks, found = self._blocks, {element: block.concerns for element, block in self._hints.items()}
+        for element in self._document.select("[style]"):
+            if concerns := blocks[element.attr("style") or ""].concerns:
+                found[element] = found.get(element, 0) | concerns
+        if rules := self._sheet.suspect_rules:
+            self._spend(self._tags * self._cost(rules))
+            for element in self._document.select(self._sheet.suspect_selector):
+                for block in self._matching(element, element.tag):
+                    found[element] = found.get(element, 0) | block.concerns
+        return {
+            element: left for element, concerns in found.items() if (left := concerns & ~irrelevant_to(element.tag))
+        }
+
+    def style(self, element: Element) -> Style:
+        style = self._styles.get(element)
+        if style is None:
+            style = self._styles[element] = _merged(*self._layers(element))
+        return style
+
+    def _layers(self, element: Element) -> list[Block]:
+        """The weakest first."""
+        tag, inline = element.tag, element.attr("style")
+        layers = [DEFAULTS[tag]] if tag in DEFAULTS else []
+        if tag == "table" and self._has_quirks:
+            layers.append(QUIRKY_TABLE)
+        elif tag == "a" and element.attr("href") is not None:
+            layers.append(LINK)
+        if element in self._hints:
+            layers.append(self._hints[element])
+        if self._sheet.rules:
+            layers += self._matching(element, tag)
+        if inline:
+            layers.append(self._blocks[inline])
+        return layers
+
+    def _matching(self, element: Element, tag: str) -> list[Block]:
+        names = tag, element.attr("class"), element.attr("id")
+        if names not in self._candidates:
+            rules = self._sheet.candidates(*names)
+            self._candidates[names] = rules, self._cost(rules) + _RULE_COST * len(rules) if rules else 0
+        rules, cost = self._candidates[names]
+        if not rules:
+            return []
+        self._spend(cost)
+        return [rule.block for rule in rules if rule.selector.is_key or element.matches(rule.selector.text)]
+
+    def _cost(self, rules: list[Rule]) -> int:
+        """The most that it may take to try them on one element."""
+        cost = len(rules)
+        for rule in rules:
+            if not (selector := rule.selector).is_key:
+                cost += (
+                    selector.climbs * self._depth + self._siblings**selector.searches
+                ) * self._tags**selector.descents
+        return cost
+
+    def _spend(self, cost: int) -> None:
+        self._allowance -= cost
+        if self._allowance < 0:
+            raise TooCostlyError
+
+
+def _merged(*layers: Block) -> Style:
+    style: Style = {}
+    for layer in layers:
+        style |= layer.normal
+    for layer in layers:
+        if layer.important:
+            style |= layer.important
+    return {name: value for name, value in style.items() if value is not None} if None in style.values() else style
+
+
+def _is_in_force(style: Element) -> bool:
+    is_css = (style.attr("type") or "text/css").lower() == "text/css"
+    return is_css and is_for_window(style.attr("media") or "") and not style.closest("template")
+
+
+def _has_quirks(document: Document) -> bool:
+    for node in document.children:
+        if isinstance(node, Doctype):
+            ids = "".join([f' "{each[:100]}"' for each in (node.public_id, node.system_id) if each is not None])
+            return _is_old(f"<!doctype {(node.name or '')[:10]}{ids and ' public'}{ids}>")
+    return True
+
+
+@lru_cache(maxsize=64)
+def _is_old(doctype: str) -> bool:
+    """The parser knows the standard's list of old doctypes: after those, a table does not end a paragraph."""
+    return turbohtml.parse(f"{doctype}<p><table>").select_one("p table") is not None
