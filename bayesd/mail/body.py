@@ -10,6 +10,7 @@ from bayesd.mail.html.page import opening_tags, read_page
 from bayesd.mail.invitation import read_invitation
 from bayesd.mail.mime import MESSAGE_TYPES, Part
 from bayesd.mail.pdf import read_pdf
+from bayesd.mail.strings import contains
 from bayesd.mail.text import cut
 
 MAX_PARTS_READ = 4
@@ -145,16 +146,15 @@ def _format(part: Part, index: int) -> str | None:
 
 def _html_source(part: Part) -> bytes:
     """Without the data of its inline images, which would otherwise use up the limit."""
-    source, tags = b"", 0
+    source = b""
     for block in part.blocks():
-        tags += block.count(b"<")
-        if b";base64," in block or source:
+        if source or contains(block, b";base64,"):
             source = source[:-64] + _INLINE_DATA.sub(b";base64,", source[-64:] + block)
         else:
             source = block
-        if len(source) >= MAX_SOURCE or tags > MAX_TAGS:
+        if len(source) >= MAX_SOURCE:
             break
-    if tags > MAX_TAGS:
+    if len(source) > 3 * MAX_TAGS and source.count(b"<") > MAX_TAGS:
         source = source[: len(source) - len(source.split(b"<", MAX_TAGS)[-1]) - 1]
     return source[:MAX_SOURCE]
 

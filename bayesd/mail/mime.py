@@ -13,7 +13,7 @@ from itertools import repeat
 
 from bayesd.mail.charsets import decode
 from bayesd.mail.parameters import parameters
-from bayesd.mail.raw import BLOCK, MessageFile, Raw
+from bayesd.mail.raw import BLOCK, MessageFile, Raw, blocks
 from bayesd.mail.transfer import decode_base64, decoded, encoding_in
 
 MAX_HEADER_BYTES = 256 * 1024
@@ -131,7 +131,7 @@ class Part:
             data = self._raw[self._start : self._end]
         else:
             data = _with_lf(self._raw[self._start : min(self._end, self._start + 2 * limit)])[:limit]
-        return b"".join(decoded([data], self._encoding))
+        return b"".join(decoded(blocks(data), self._encoding))
 
     def blocks(self) -> Iterator[bytes]:
         """The decoded body a block at a time, with LF line ends."""

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from bayesd.mail.strings import find_any
+from bayesd.mail.strings import contains, find_any, translate
 
 RIGHT_TO_LEFT_OVERRIDE, END_OVERRIDE = "\u202e", "\u202c"
 PARAGRAPH = "\x1e"
@@ -37,6 +37,8 @@ _OTHER_SCRIPT_IN_WORD = re.compile(f"(?<=[A-Za-z])[{_OTHER_SCRIPTS}]+")
 _TWIN = re.compile(f"[{_FANCY}{_GREEK_AND_CYRILLIC}]")
 _TWIN_IN_WORD = re.compile(f"[{_FANCY}]{{2}}|[{_GREEK_AND_CYRILLIC}][A-Za-z]|[A-Za-z][{_GREEK_AND_CYRILLIC}]")
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
+_WHITE_TO_SPACE = bytes.maketrans(b"\t\n", b"  ")
+_RUN_OF_SPACES = re.compile(rb"   *")  # two or more, spelled so that the search is for a literal
 _ASCII = bytes(range(128))
 
 
@@ -52,7 +54,8 @@ def as_read(text: str, limit: int, disguises: set[str], *, keeps_lines: bool = F
         block = text[start : start + _BLOCK]
         read += _printable(block if keeps_lines else block.replace(PARAGRAPH, " "), disguises)
         if not keeps_lines or (len(read) > limit // 2 and len(read.translate(None, b" \t\n")) < len(read) // 4):
-            read = b" ".join(read.split()) + b" " * read[-1:].isspace()
+            read = translate(read, _WHITE_TO_SPACE)
+            read = _RUN_OF_SPACES.sub(b" ", read) if contains(read, b"  ") else read
         read = read.lstrip()
         if len(read) > limit:
             break

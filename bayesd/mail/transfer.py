@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
+from bayesd.mail.strings import contains
+
 _NAME = re.compile(rb"(?i)base64|quoted-printable|uue")
 _NOT_BASE64 = bytes(byte for byte in range(256) if not (bytes([byte]).isalnum() or byte in b"+/="))
 _SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
@@ -50,7 +52,7 @@ def _whole_groups(data: bytes) -> tuple[bytes, bytes]:
 
 
 def _decode_quoted_printable(data: bytes) -> bytes:
-    return binascii.a2b_qp(_SOFT_BREAK.sub(b"=", data) if b"= " in data or b"=\t" in data else data)
+    return binascii.a2b_qp(_SOFT_BREAK.sub(b"=", data) if contains(data, b"= ") or contains(data, b"=\t") else data)
 
 
 def _whole_lines(data: bytes) -> tuple[bytes, bytes]:

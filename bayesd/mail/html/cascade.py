@@ -1,6 +1,6 @@
 """The style that is declared for each element of a page, from all sources in their order of strength."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import turbohtml
@@ -9,6 +9,7 @@ from turbohtml import Doctype, Document, Element
 from bayesd.mail.html.css import BLOCKS, Block
 from bayesd.mail.html.defaults import DEFAULTS, HINTED, LINK, QUIRKY_TABLE, hints, irrelevant_to, link_rule
 from bayesd.mail.html.sheet import SHEETS, Rule, TooCostlyError, is_for_window
+from bayesd.mail.html.values import BLACK
 
 Style = dict[str, Any]
 """A value for each property that is set."""
@@ -21,8 +22,8 @@ _USUAL_DEPTH, _USUAL_SIBLINGS = 64, 100
 
 
 class Cascade:
-    def __init__(self, document: Document, tags: int) -> None:
-        """`tags` is the most elements that the page may have. Any method may raise TooCostlyError."""
+    def __init__(self, document: Document, source: str) -> None:
+        """Any method may raise TooCostlyError."""
         self._has_quirks = _has_quirks(document)
         self._document, self._blocks = document, BLOCKS[self._has_quirks]
         sheets = [style.text for style in document.select("style") if _is_in_force(style)]
@@ -30,6 +31,10 @@ class Cascade:
         self._hints = {element: hints(element) for element in document.select(HINTED)}
         self._styles: dict[Element, Style] = {}
         self._candidates: dict[tuple[str, str | None, str | None], tuple[list[Rule], int]] = {}
+        self._inline: dict[Element, Block] = {
+            element: self._blocks[element.attr("style") or ""] for element in document.select("[style]")
+        }
+        tags = source.count("<") + 3 if self._sheet.rules else 0
         self._tags, self._allowance = tags, _ALLOWANCE
         self._depth, self._siblings = min(tags, _MAX_DEPTH), tags
         if tags * self._cost(self._sheet.suspect_rules) > _ALLOWANCE // 4:  # worth a closer estimate
@@ -40,10 +45,10 @@ class Cascade:
 
     def suspects(self) -> dict[Element, int]:
         """Each element that a declaration gives concerns, with those. A stronger one may yet override it."""
-        blocks, found = self._blocks, {element: block.concerns for element, block in self._hints.items()}
-        for element in self._document.select("[style]"):
-            if concerns := blocks[element.attr("style") or ""].concerns:
-                found[element] = found.get(element, 0) | concerns
+        found = {element: block.concerns for element, block in self._inline.items() if block.concerns}
+        for element, block in self._hints.items():
+            if block.concerns:
+                found[element] = found.get(element, 0) | block.concerns
         if rules := self._sheet.suspect_rules:
             self._spend(self._tags * self._cost(rules))
             for element in self._document.select(self._sheet.suspect_selector):
@@ -53,6 +58,12 @@ class Cascade:
             element: left for element, concerns in found.items() if (left := concerns & ~irrelevant_to(element.tag))
         }
 
+    @cached_property
+    def text_colors(self) -> set[Any]:
+        """Every colour that anything on the page may give to text."""
+        blocks = {LINK, *self._inline.values(), *self._hints.values(), *self._sheet.blocks}
+        return {BLACK, *[style.get("color") for block in blocks for style in (block.normal, block.important)]}
+
     def style(self, element: Element) -> Style:
         style = self._styles.get(element)
         if style is None:
@@ -61,7 +72,7 @@ class Cascade:
 
     def _layers(self, element: Element) -> list[Block]:
         """The weakest first."""
-        tag, inline = element.tag, element.attr("style")
+        tag = element.tag
         layers = [DEFAULTS[tag]] if tag in DEFAULTS else []
         if tag == "table" and self._has_quirks:
             layers.append(QUIRKY_TABLE)
@@ -71,8 +82,8 @@ class Cascade:
             layers.append(self._hints[element])
         if self._sheet.rules:
             layers += self._matching(element, tag)
-        if inline:
-            layers.append(self._blocks[inline])
+        if element in self._inline:
+            layers.append(self._inline[element])
         return layers
 
     def _matching(self, element: Element, tag: str) -> list[Block]:
@@ -102,6 +113,7 @@ class Cascade:
             raise TooCostlyError
 
 
+@lru_cache(maxsize=2048)
 def _merged(*layers: Block) -> Style:
     style: Style = {}
     for layer in layers:

@@ -8,7 +8,9 @@ import re
 from collections.abc import Callable
 from functools import partial, reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from bayesd.mail.html import values
 from bayesd.mail.html.legibility import concerns_of
@@ -19,7 +21,7 @@ UNKNOWN = "unknown"
 """The value of a colour or image that may be anything."""
 
 
-class Block(NamedTuple):
+class Block(msgspec.Struct, eq=False, gc=False):
     """The value of each property. None undoes an earlier value."""
 
     normal: dict[str, Any]

@@ -31,7 +31,9 @@ def _text_color(color: Any) -> int:
 
 
 def _ground(color: Any) -> int:
-    is_dark = color == "currentcolor" or (isinstance(color, tuple) and color[3] and min(color[:3]) < _LIGHT)
+    is_dark = color == "currentcolor" or (
+        isinstance(color, tuple) and color[3] and (color[3] < 1 or min(color[:3]) < _LIGHT)
+    )
     return DARK_GROUND if is_dark else 0
 
 

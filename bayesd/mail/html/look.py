@@ -72,10 +72,8 @@ class Looks:
         if color == UNKNOWN:
             return 255
         behind = self._backdrop(element)
-        difference = max(abs(color[channel] - behind[channel]) for channel in range(3)) if behind else 255
-        if difference * color[3] < LEGIBLE_CONTRAST and self._is_outlined(element):
-            return 255
-        return float(difference * color[3])
+        contrast = contrast_of(color, behind)
+        return 255 if contrast < LEGIBLE_CONTRAST and self._is_outlined(element) else contrast
 
     def box(self, element: Element) -> Box:
         return self._resolve(self._box, element, Box())
@@ -179,6 +177,11 @@ class Looks:
             parent.left + (left if abs(left) > SMALL_MOVE else 0),
             parent.top + (top if abs(top) > SMALL_MOVE else 0),
         )
+
+
+def contrast_of(color: Color, ground: Color | None) -> float:
+    red, green, blue, opacity = color
+    return opacity * (max(abs(red - ground[0]), abs(green - ground[1]), abs(blue - ground[2])) if ground else 255)
 
 
 def _sets_size(style: Style) -> bool:

@@ -31,14 +31,14 @@ def read_page(source: str, *, runs_scripts: bool = False) -> Content:
     scripts = document.select("script,meta[http-equiv],[onload]") if runs_scripts else []
     code = " ".join([f"{each.attr('content')} {each.attr('onload')} {each.text}" for each in scripts])
     with suppress(TooCostlyError):  # then no style counts: to apply only some might miss the one that shows the text
-        content.hidden = Screen(Cascade(document, source.count("<") + 3)).apply()
+        content.hidden = Screen(Cascade(document, source)).apply()
     if body := document.select_one("body"):
         _take_links(body, content)
         for comment in NodeIterator(body, NodeFilter.SHOW_COMMENT | NodeFilter.SHOW_PROCESSING_INSTRUCTION):
             comment.extract()
         body.strip_tags(_INLINE)
         body.normalize()
-        content.set_text(PARAGRAPH.join(body.strings), keeps_lines=False)
+        content.set_text(PARAGRAPH.join(body.stripped_strings), keeps_lines=False)
     content.add_links_in(code)
     return content
 

@@ -10,7 +10,8 @@ from bayesd.mail.html import legibility as concern
 from bayesd.mail.html.cascade import Cascade, Style
 from bayesd.mail.html.defaults import APART_TAGS
 from bayesd.mail.html.legibility import FAR, LEGIBLE_CONTRAST, LEGIBLE_SIZE
-from bayesd.mail.html.look import Box, Looks, covers
+from bayesd.mail.html.look import Box, Looks, contrast_of, covers
+from bayesd.mail.html.values import Color
 from bayesd.mail.text import END_OVERRIDE, PARAGRAPH, RIGHT_TO_LEFT_OVERRIDE
 
 _OF_LAYOUT = concern.REMOVED | concern.APART | concern.JOINED | concern.SPACED | concern.FLEX | concern.LIFTED
@@ -22,8 +23,9 @@ class Screen:
     """Everything is decided before anything is changed, since selectors depend on an element's neighbours."""
 
     def __init__(self, cascade: Cascade) -> None:
-        self._style, self._looks = cascade.style, Looks(cascade)
+        self._cascade, self._style, self._looks = cascade, cascade.style, Looks(cascade)
         self._checked: defaultdict[int, set[Node]] = defaultdict(set)
+        self._drowning: dict[Color, bool] = {}
         self._removed: list[Element] = []
         self._unseen: dict[Text, str] = {}
         """Each with what it leaves: a space if it still takes room."""
@@ -89,6 +91,8 @@ class Screen:
             for holder, texts in self._within(element, concern.INVISIBLE):
                 if not looks.is_visible(holder):
                     self._hide(texts, " ")
+        if concerns & concern.DARK_GROUND and not self._may_drown_text(element):
+            concerns ^= concern.DARK_GROUND
         for kind, is_replaced in ((concern.LIGHT_TEXT, _sets_color), (concern.DARK_GROUND, covers)):
             if concerns & kind:
                 for holder, texts in self._within(element, kind, is_replaced):
@@ -100,6 +104,17 @@ class Screen:
             self._check_lines(element)
         if concerns & concern.TURNED and self._style(element).get("unicode-bidi") and looks.is_right_to_left(element):
             self._turned.append(element)
+
+    def _may_drown_text(self, element: Element) -> bool:
+        """Whether any text on the page could have the colour of the element's background."""
+        ground = self._style(element).get("background-color")
+        if not isinstance(ground, tuple) or ground[3] < 1:
+            return True
+        if ground not in self._drowning:
+            colors = [color for color in self._cascade.text_colors if isinstance(color, tuple)]
+            is_too_many = len(colors) * len(self._drowning) > 10_000
+            self._drowning[ground] = is_too_many or any(contrast_of(each, ground) < LEGIBLE_CONTRAST for each in colors)
+        return self._drowning[ground]
 
     def _check_box(self, element: Element) -> None:
         looks = self._looks

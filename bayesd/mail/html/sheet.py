@@ -74,11 +74,13 @@ class Sheet:
         """By the key of their selectors."""
         self.suspect_rules: list[Rule] = []
         """Those that raise a concern."""
+        self.blocks: set[Block] = set()
         order = count()
         for selectors, text in chain.from_iterable(map(_rules_in, css.split("\0"))):
             block = BLOCKS[has_quirks][text]
             for selector in _SELECTORS[selectors] if block.normal or block.important else ():
                 rule = Rule(selector.specificity, next(order), selector, block)
+                self.blocks.add(block)
                 self.rules.setdefault(selector.key.lower() if has_quirks else selector.key, []).append(rule)
                 if block.concerns & ~SPACED & ~(irrelevant_to(selector.key) if selector.key in APART_TAGS else 0):
                     self.suspect_rules.append(rule)

@@ -2,6 +2,7 @@
 
 import colorsys
 import re
+from functools import lru_cache
 
 import webcolors
 
@@ -53,6 +54,7 @@ def fraction(text: str) -> float:
     return number / 100 if unit else number
 
 
+@lru_cache(maxsize=1024)
 def length(text: str) -> float:
     """In pixels. Relative units are taken as relative to the window and to text of the default size."""
     number, unit = quantity(text)
@@ -65,6 +67,7 @@ def arguments(text: str) -> list[str]:
     return _ARGUMENT.findall(text)
 
 
+@lru_cache(maxsize=1024)
 def color(text: str) -> Color:
     if found := _HEX.fullmatch(text):
         digits = found[1] if len(found[1]) > 4 else "".join(digit * 2 for digit in found[1])
