@@ -11,9 +11,9 @@ MAX_ADDRESS = 254
 
 _DOMAIN = rb"[\w\x80-\xff-]++(?:\.[\w\x80-\xff-]++)*+"
 _ADDRESS = re.compile(rb'\s*+((?:%b|[^\0- "(),:;<>@\\\x7f]++)@%b)\.?\s*+' % (QUOTED, _DOMAIN))
-_NEEDLESS_QUOTES = re.compile(rb'\A"([\w.+-]++)"(?=@)')
-_MAILBOX = re.compile(rb'(?:%b|<(?:%b|[^">])*+>?|[^",;:<])++' % (QUOTED, QUOTED))
-_BRACKETED = re.compile(rb'%b|<((?:%b|[^">])*+)' % (QUOTED, QUOTED))
+_NEEDLESS_QUOTES = re.compile(rb'"([\w.+-]++)"(@.*)')
+_MAILBOX = re.compile(rb'(?:[^",;:<]++|%b|<(?:[^">]++|%b)*+>?)++' % (QUOTED, QUOTED))
+_BRACKETED = re.compile(rb'%b|<((?:[^">]++|%b)*+)' % (QUOTED, QUOTED))
 
 
 def addresses_in(value: bytes) -> list[bytes]:
@@ -64,4 +64,5 @@ def _address(text: bytes) -> bytes:
     address = _ADDRESS.fullmatch(text)
     if not address or len(address[1]) > MAX_ADDRESS:
         return b""
-    return _NEEDLESS_QUOTES.sub(rb"\1", address[1]).decode(errors="replace").encode().lower()
+    plain = _NEEDLESS_QUOTES.fullmatch(address[1])
+    return (plain[1] + plain[2] if plain else address[1]).decode(errors="replace").encode().lower()

@@ -16,9 +16,9 @@ from bayesd.mail.structured import QUOTED, without_comments
 
 _MAX_RESULTS = 12
 _AUTHSERV_ID = re.compile(rb'\s*+(?:\([^()\\]*+\)\s*+)?"?([^\s;()"]*+)')
-_STATEMENT = re.compile(rb'(?:%b|[^";])++' % QUOTED)
+_STATEMENT = re.compile(rb'(?:[^";]++|%b)++' % QUOTED)
 _RESULT = re.compile(rb"\s*+([a-z0-9-]{1,20})\s*+(?:/\s*+\d++\s*+)?=\s*+([a-z]{1,20})(?!\S)")
-_PROPERTY = re.compile(rb'%b|\s([a-z.]++)\s*+=\s*+((?:%b|[^\s"])++)' % (QUOTED, QUOTED))
+_PROPERTY = re.compile(rb'\s++([^\s"=]++)\s*+=\s*+((?:[^\s"]++|%b)++)|%b|\s++' % (QUOTED, QUOTED))
 _SUBJECTS = {b"dmarc": (b"header.from",), b"dkim": (b"header.d", b"header.i"), b"spf": (b"smtp.mailfrom",)}
 """For each method that can vouch for a domain, the properties that name it, the best first."""
 
