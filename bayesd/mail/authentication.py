@@ -68,11 +68,6 @@ def vouch_for(results: list[Result], domain: bytes) -> bool:
     return any(result == b"pass" and are_aligned(about, domain) for _, result, about in results)
 
 
-def describe(results: list[Result]) -> bytes:
-    """Such as `dkim=pass example.org; dmarc=pass example.org`."""
-    return b"; ".join([(b"%b=%b %b" % each).rstrip() for each in results])
-
-
 def _authserv_id(value: bytes) -> bytes:
     found = _AUTHSERV_ID.match(value)
     return found[1].lower() if found else b""

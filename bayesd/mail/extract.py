@@ -1,24 +1,21 @@
 """The extract: a bounded, faithful reading of a message, and all of it that the ledger keeps."""
 
-import re
 from collections.abc import Collection
 
 import msgspec
 
-from bayesd.mail.authentication import describe
 from bayesd.mail.body import DELIVERY_STATUS_TYPES, Body, read_body
 from bayesd.mail.fields import chosen_fields
+from bayesd.mail.links import link_targets
 from bayesd.mail.mime import Part, decode_words, read_message
 from bayesd.mail.origin import NO_ENVELOPE, Envelope, envelope_sender, outside_hops
 from bayesd.mail.raw import Raw
 from bayesd.mail.sender import read_sender
+from bayesd.mail.signals import signals_of
 from bayesd.mail.subject_tags import untagged
 from bayesd.mail.text import as_read
 
 MAX_LINE = 300
-MAX_LINKS = 600
-
-_LINK = re.compile(rb"""://([^\s"'<>]{1,80})""")
 
 
 class Extract(msgspec.Struct, array_like=True):
@@ -32,7 +29,7 @@ class Extract(msgspec.Struct, array_like=True):
     headers: bytes = b""
     """The chosen header fields, one `name: value` a line."""
     links: bytes = b""
-    """One link a line, without its scheme."""
+    """Where the first links lead, one a line, without the scheme."""
     markup: bytes = b""
     """The shape of the body: its parts' types and file names, and the first HTML tags."""
     size: int = 0
@@ -48,6 +45,8 @@ class Extract(msgspec.Struct, array_like=True):
     """In lower case; `<>` for the null sender; empty if it is not known."""
     bounce: bool | None = None
     """Whether it has the structure of a bounce. None in a lesson that was stored without this field."""
+    signals: bytes = b""
+    """Authentication results, tricks and the like, one a line. Empty only in a lesson stored without this field."""
 
     @property
     def address(self) -> str:
@@ -70,13 +69,14 @@ def extract(raw: Raw, authserv_ids: Collection[str] = ()) -> Extract:
 def extract_from(message: Part, authserv_ids: Collection[str] = (), envelope: Envelope = NO_ENVELOPE) -> Extract:
     sender = read_sender(message, authserv_ids)
     body = read_body(message)
-    links = _LINK.findall(b" ".join([target for target, _ in body.anchors] + body.images))
+    subject, name = _line(message.field(b"subject"), body), _line(message.field(b"from"), body)
+    return_path = _valid(envelope_sender(message, envelope))
     return Extract(
-        subject=untagged(_line(message.field(b"subject"), body)),
-        sender=_line(message.field(b"from"), body),
+        subject=untagged(subject),
+        sender=name,
         text=body.text,
-        headers=_valid(chosen_fields(message.fields, outside_hops(message, envelope), describe(sender.results))),
-        links=_valid(b"\n".join(dict.fromkeys(links))[:MAX_LINKS]),
+        headers=_valid(chosen_fields(message.fields, outside_hops(message, envelope))),
+        links=_valid(link_targets([target for target, _ in body.anchors])),
         markup=body.markup,
         size=body.size,
         link_count=body.link_count,
@@ -84,7 +84,8 @@ def extract_from(message: Part, authserv_ids: Collection[str] = (), envelope: En
         recipient_count=message.field(b"to").count(b"@") + message.field(b"cc").count(b"@"),
         authors=b"\n".join(sender.authors),
         authenticated=int(sender.is_authenticated),
-        envelope_sender=_valid(envelope_sender(message, envelope)),
+        envelope_sender=return_path,
+        signals=_valid(signals_of(sender, return_path, body)),
     )
 
 

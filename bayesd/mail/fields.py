@@ -8,7 +8,6 @@ MAX_FIELDS = 2500
 _MAX_NAME = 48
 _MAX_HOPS = 6
 """The hop into the site, and the oldest of the others."""
-_MAX_RESULTS = 300
 _MAX_USUAL_FIELDS = 60
 _MAX_PADDED_BYTES = 300
 
@@ -22,19 +21,19 @@ _IGNORED = re.compile(
     rb"|klms|kse-|vr-|vade|assp|sa-exim|mimecast|fe-|feas-|eset|halon|cloudmark|ctch|purgate|greylist|he-tag|me-vs)"
     rb"|(?:x-.*)?(?:spam|junk|phish|scanner|virus|bayes|verdict|quarantine)|ironport|arc-|resent-"
     rb"|(?:x-)?(?:status|label|flags)$"
-    rb"|(?:received|authentication-results|dkim-signature)$"  # `chosen_fields` gives these in a shorter form
+    rb"|(?:received|authentication-results|dkim-signature)$"  # the extract has these in a shorter form
     rb"|(?:return-path|delivered-to|envelope-to|delivery-date|content-length|lines|date|subject)$"
 )
 _SIGNER = re.compile(rb"; *([ds]=[\w.-]{1,80})")  # RFC 6376 section 3.5: the domain and the selector
 _ESSENTIAL = {
     *(b"from", b"to", b"cc", b"reply-to", b"sender", b"message-id", b"in-reply-to", b"content-type", b"x-mailer"),
-    *(b"user-agent", b"list-id", b"list-unsubscribe", b"precedence", b"authentication-results", b"dkim-signature"),
+    *(b"user-agent", b"list-id", b"list-unsubscribe", b"precedence", b"dkim-signature"),
 }
 
 
-def chosen_fields(fields: list[tuple[bytes, bytes]], hops: list[bytes], authentication: bytes) -> bytes:
-    """One `name: value` a line. The last two arguments stand in for the Received and Authentication-Results fields."""
-    lines = [b"authentication-results: " + authentication[:_MAX_RESULTS]] if authentication else []
+def chosen_fields(fields: list[tuple[bytes, bytes]], hops: list[bytes]) -> bytes:
+    """One `name: value` a line. `hops` stand in for the Received fields."""
+    lines = []
     for name, value in fields:
         label, kept = _rule(name[:_MAX_NAME])
         if kept:

@@ -19,11 +19,12 @@ from numpy.typing import NDArray
 from bayesd.mail.content import MAX_TEXT
 from bayesd.mail.extract import MAX_LINE, Extract
 from bayesd.mail.fields import MAX_FIELDS
+from bayesd.mail.signals import MAX_SIGNALS
 from bayesd.mail.strings import find, translate
 from bayesd.model.facts import NAMES, facts_of
 from bayesd.model.lookalikes import fold
 
-VERSION = 7
+VERSION = 8
 Keys = NDArray[np.uint32]
 
 
@@ -35,31 +36,31 @@ class View(NamedTuple):
 
 
 VIEWS = (
+    View("signals", 0.35),
     View("facts", 0.7),
     View("opening grams", 0.55),
     View("headline grams", 0.5),
     View("headline shapes", 0.5),
-    View("headline words", 0.6),
     View("opening words", 0.45),
-    View("link grams", 0.45),
-    View("markup words", 0.2),
+    View("link grams", 0.6),
+    View("part words", 0.25),
     View("header pairs", 1.0),
     View("header words", 0.6),
     View("text words", 1.0, is_whole_text=True),
     View("text pairs", 0.65, is_whole_text=True),
     View("closing words", 0.4, is_whole_text=True),
-    View("text shapes", 0.7, is_whole_text=True),
+    View("text shapes", 0.6, is_whole_text=True),
 )
 _HEADER_WORDS = [view.name for view in VIEWS].index("header words")
 
-_FIELDS = ("sender", "subject", "text", "headers", "markup", "links")
+_FIELDS = ("sender", "subject", "text", "headers", "markup", "signals", "links")
 _MESSAGE_ID = b"message-id:"
 _GRAM, _GRAM_TYPE = 4, np.dtype("<u4")
-_SHAPE_BYTES = 1200
+_SHAPE_BYTES = 1000
 _PAIR_BYTES = 1500
 _CLOSING_BYTES = 300
 _OPENING_BYTES = 200
-_MARKUP_BYTES = 400
+_PART_BYTES = 400
 _LINK_BYTES = 300
 
 _HASH_BITS = 28
@@ -163,7 +164,8 @@ def describe_facts(extract: Extract) -> tuple[list[str], Keys]:
     """Each fact in words, and the key of each of FACT_PAIRS."""
     tokens = _Tokens([extract])
     facts = [f"{name}: {value.decode() or 'none'}" for name, value in zip(NAMES, tokens.facts, strict=True)]
-    return facts, tokens.keys()[0][: len(FACT_PAIRS[0])]
+    keys, sizes = tokens.keys()
+    return facts, keys[sizes[0] : sizes[0] + sizes[1]]
 
 
 def _fingerprint(extract: Extract) -> int:
@@ -185,7 +187,8 @@ class _Tokens:
         for extract in extracts:
             shown = fold(extract.sender[:MAX_LINE]), fold(extract.subject[:MAX_LINE]), fold(extract.text[:MAX_TEXT])
             self.fields += shown
-            self.fields += extract.headers[:MAX_FIELDS], extract.markup[:_MARKUP_BYTES], extract.links[:_LINK_BYTES]
+            self.fields += extract.headers[:MAX_FIELDS], extract.markup[:_PART_BYTES].partition(b"\n<")[0]
+            self.fields += extract.signals[:MAX_SIGNALS], extract.links[:_LINK_BYTES]
             self.facts += facts_of(extract, *shown)
         self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=0))
         """For each field, the offset of the byte before it."""
@@ -225,44 +228,30 @@ class _Tokens:
         marks: list[int] = []
         places = []
         for first in range(0, len(self.fields), len(_FIELDS)):
-            sender, subject, text, headers, markup, links, following = self.offsets[first : first + len(_FIELDS) + 1]
-            opening, closing = min(subject + 1 + _OPENING_BYTES, headers), max(headers - _CLOSING_BYTES, text)
-            marks += (
-                sender,
-                subject,
-                text,
-                opening,
-                min(subject + _PAIR_BYTES, headers),
-                closing,
-                headers,
-                markup,
-                links,
-            )
-            places.append((sender + 1, subject + 1, text, headers, links + 1, following))
+            sender, subject, text, headers, parts, signals, links, end = self.offsets[first : first + len(_FIELDS) + 1]
+            marks += subject, min(subject + 1 + _OPENING_BYTES, headers), min(subject + _PAIR_BYTES, headers)
+            marks += max(headers - _CLOSING_BYTES, text), headers, parts, signals, links
+            headline, link_grams = slice(sender + 1, max(text + 1 - _GRAM, 0)), slice(links + 1, end + 1 - _GRAM)
+            places.append((headline, link_grams, subject + 1, max(headers + 1 - _GRAM, 0)))
         counts = self.gaps.searchsorted(marks).reshape(len(places), -1).tolist()
         views: list[NDArray[Any]] = []
-        for its_facts, (sender, subject, text, headers, links, following), firsts in zip(
-            facts, places, counts, strict=True
-        ):
-            in_sender, in_subject, in_text, after_opening, after_pairs, in_closing, in_headers, in_markup, in_links = (
-                firsts
-            )
-            headline, gram_end = slice(sender, max(text + 1 - _GRAM, 0)), max(headers + 1 - _GRAM, 0)
+        for index, (headline, link_grams, gram_start, gram_end) in enumerate(places):
+            subject, opening_end, pairs_end, closing, headers, parts, signals, links = counts[index]  # now in words
             views += (
-                its_facts,
-                grams[subject : min(gram_end, subject + _OPENING_BYTES)],
+                words[signals:links],
+                facts[index],
+                grams[gram_start : min(gram_end, gram_start + _OPENING_BYTES)],
                 grams[headline],
                 shapes[headline],
-                words[in_sender:in_text],
-                words[in_subject:after_opening],
-                grams[links : following + 1 - _GRAM],
-                words[in_markup:in_links],
-                pairs[in_headers : max(in_markup - 1, 0)],
-                words[in_headers:in_markup],
-                words[in_subject:in_headers],
-                pairs[in_subject : max(after_pairs - 1, 0)],
-                words[in_closing:in_headers],
-                shapes[subject : min(gram_end, subject + _SHAPE_BYTES)],
+                words[subject:opening_end],
+                grams[link_grams],
+                words[parts:signals],
+                pairs[headers : max(parts - 1, 0)],
+                words[headers:parts],
+                words[subject:headers],
+                pairs[subject : max(pairs_end - 1, 0)],
+                words[closing:headers],
+                shapes[gram_start : min(gram_end, gram_start + _SHAPE_BYTES)],
             )
         return views
 

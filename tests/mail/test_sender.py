@@ -121,8 +121,7 @@ def test_neighbours_under_a_public_suffix_do_not_vouch_for_each_other(suffix):
 
 def test_the_model_is_shown_the_trusted_results_whole_and_no_others():
     real = ours(f"dkim=none ({'long ' * 50}); spf=pass smtp.mailfrom=a@example.net; dmarc=fail header.from=example.com")
-    shown = b"authentication-results: dkim=none; spf=pass example.net; dmarc=fail example.com"
-    assert shown in read(real, BANK).headers.split(b"\n")
+    assert read(real, BANK).signals.endswith(b"\ndkim-none\nspf-pass example.net\ndmarc-fail example.com")
     assert read(real, ours(PASS), f"Authentication-Results: other; {PASS}", BANK) == read(real, BANK)
 
 
