@@ -51,6 +51,8 @@ VIEWS = (
     View("closing words", 0.4, is_whole_text=True),
     View("text shapes", 0.6, is_whole_text=True),
 )
+SIGNALS = 0
+"""The view that older lessons lack. It comes first, so that it is easy to leave out."""
 _HEADER_WORDS = [view.name for view in VIEWS].index("header words")
 
 _FIELDS = ("sender", "subject", "text", "headers", "markup", "signals", "links")

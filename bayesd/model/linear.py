@@ -11,12 +11,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesd.model.features import VIEWS, Bundle, Features
+from bayesd.model.coverage import Coverage
+from bayesd.model.features import SIGNALS, VIEWS, Bundle, Features
 from bayesd.model.rarity import Rarity
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
-VERSION = 10
+VERSION = 11
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, times its rarity. Then its view is scaled to one length."""
@@ -89,7 +90,9 @@ class Linear:
         self.totals = np.zeros(2)
         """How much news of spam, and of ham, the rows hold."""
         self._faded = np.zeros(1)
+        self._coverage = Coverage()
         self.arrays: dict[str, NDArray[Any]] = {"rows": self._rows, "row_totals": self.totals, "faded": self._faded}
+        self.arrays["coverage"] = self._coverage.counts
 
     def read(self, features: Features) -> Reading:
         slots, rows, terms, sums = self._sum_views(features)
@@ -111,6 +114,9 @@ class Linear:
         news = trust * sigmoid(NEWS_SLOPE * (KNOWN_MARGIN - agreement))
         if news < MIN_NEWS:
             return 0.0
+        signals = sum([size for index, size, _, _, _ in reading.views[:1] if index == SIGNALS])
+        if not self._coverage.admits(is_spam=sign > 0, has_signals=signals > 0) and signals:
+            reading = _without_first_view(reading, signals)
         allowance = DOUBT_MARGIN + NOVICE_LESSONS / (NOVICE_LESSONS + lessons)
         if sign > 0:
             aim = SPAM_AIM - ONE_SIDED_AIM * one_sidedness
@@ -226,6 +232,11 @@ def _combine(sums: list[list[float]], bounds: list[int]) -> tuple[_Views, float,
     if opening_margin > max(margin, SUSPECT_OPENING):
         return views, learning_margin, opening_scale, opening_margin, gain
     return views, learning_margin, vote_scale, margin, 0.0
+
+
+def _without_first_view(reading: Reading, size: int) -> Reading:
+    kept = {name: getattr(reading, name)[size:] for name in ("slots", "rows", "values", "votes")}
+    return msgspec.structs.replace(reading, views=reading.views[1:], **kept)
 
 
 def _steps(reading: Reading, sign: int, loss: float, rate: float) -> list[float]:
