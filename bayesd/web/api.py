@@ -11,8 +11,9 @@ from bayesd.engine.explain import Explanation, explain
 from bayesd.errors import InputError
 from bayesd.mail import mbox
 from bayesd.mail.content import MAX_TEXT
-from bayesd.mail.extract import MAX_LINE, MAX_LINKS, Extract
+from bayesd.mail.extract import MAX_LINE, Extract
 from bayesd.mail.fields import MAX_FIELDS
+from bayesd.mail.links import MAX_LINKS
 from bayesd.service.mailbox_events import Handled, Heard, teach_flag, teach_move
 from bayesd.service.service import Service, Taught
 from bayesd.verdict import Label
