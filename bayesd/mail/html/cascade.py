@@ -1,18 +1,15 @@
 """The style that is declared for each element of a page, from all sources in their order of strength."""
 
 from functools import cached_property, lru_cache
-from typing import Any
 
 import turbohtml
 from turbohtml import Doctype, Document, Element
 
 from bayesd.mail.html.css import BLOCKS, Block
-from bayesd.mail.html.defaults import DEFAULTS, HINTED, LINK, QUIRKY_TABLE, hints, irrelevant_to, link_rule
+from bayesd.mail.html.defaults import HINTED, LINK, QUIRKY_TABLE, hints, irrelevant_to, link_rule
 from bayesd.mail.html.sheet import SHEETS, Rule, TooCostlyError, is_for_window
-from bayesd.mail.html.values import BLACK
-
-Style = dict[str, Any]
-"""A value for each property that is set."""
+from bayesd.mail.html.style import Style, style_of
+from bayesd.mail.html.values import BLACK, Color
 
 _ALLOWANCE = 30_000_000
 """For matching a page's selectors, in visits to an element."""
@@ -59,32 +56,24 @@ class Cascade:
         }
 
     @cached_property
-    def text_colors(self) -> set[Any]:
+    def text_colors(self) -> set[Color]:
         """Every colour that anything on the page may give to text."""
         blocks = {LINK, *self._inline.values(), *self._hints.values(), *self._sheet.blocks}
-        return {BLACK, *[style.get("color") for block in blocks for style in (block.normal, block.important)]}
+        colors = {values.get("color") for block in blocks for values in (block.normal, block.important)}
+        return {BLACK, *[color for color in colors if isinstance(color, tuple)]}
 
     def style(self, element: Element) -> Style:
         style = self._styles.get(element)
         if style is None:
-            style = self._styles[element] = _merged(*self._layers(element))
+            tag, usual = element.tag, None
+            if tag == "table" and self._has_quirks:
+                usual = QUIRKY_TABLE
+            elif tag == "a" and "href" in element.attrs:
+                usual = LINK
+            rules = self._matching(element, tag) if self._sheet.rules else ()
+            style = style_of(tag, usual, self._hints.get(element), *rules, self._inline.get(element))
+            self._styles[element] = style
         return style
-
-    def _layers(self, element: Element) -> list[Block]:
-        """The weakest first."""
-        tag = element.tag
-        layers = [DEFAULTS[tag]] if tag in DEFAULTS else []
-        if tag == "table" and self._has_quirks:
-            layers.append(QUIRKY_TABLE)
-        elif tag == "a" and element.attr("href") is not None:
-            layers.append(LINK)
-        if element in self._hints:
-            layers.append(self._hints[element])
-        if self._sheet.rules:
-            layers += self._matching(element, tag)
-        if element in self._inline:
-            layers.append(self._inline[element])
-        return layers
 
     def _matching(self, element: Element, tag: str) -> list[Block]:
         names = tag, element.attr("class"), element.attr("id")
@@ -111,17 +100,6 @@ class Cascade:
         self._allowance -= cost
         if self._allowance < 0:
             raise TooCostlyError
-
-
-@lru_cache(maxsize=2048)
-def _merged(*layers: Block) -> Style:
-    style: Style = {}
-    for layer in layers:
-        style |= layer.normal
-    for layer in layers:
-        if layer.important:
-            style |= layer.important
-    return {name: value for name, value in style.items() if value is not None} if None in style.values() else style
 
 
 def _is_in_force(style: Element) -> bool:

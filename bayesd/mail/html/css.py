@@ -251,7 +251,7 @@ def _values(name: str, text: str) -> list[Any]:
     """The value of each property that this one stands for."""
     longhands = _LONGHANDS[name]
     if text in ("inherit", "unset", "revert"):
-        return ["inherit" if text == "inherit" and name == "display" else None] * len(longhands)
+        return ["block" if (name, text) == ("display", "inherit") else None] * len(longhands)
     if text == "initial":
         return list(map(_INITIAL.get, longhands))
     if "(" in text and _COMPUTED.search(text):
@@ -287,7 +287,7 @@ def _read_declaration(declaration: str, has_quirks: bool) -> Block | None:
     name = _ALIASES.get(name, name)
     if name not in _LONGHANDS:
         return None
-    text, is_important = _IMPORTANT.subn("", text)
+    text, is_important = _IMPORTANT.subn("", text) if "!" in text else (text, 0)
     text = text.strip()[:_MAX_VALUE]
     if not text:
         return None

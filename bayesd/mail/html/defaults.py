@@ -47,7 +47,7 @@ DEFAULTS = {
 LINK = BLOCKS[False]["color: #00e"]
 QUIRKY_TABLE = Block({"font-size": (1, "medium"), "color": "body", "text-indent": 0}, {}, 0)
 
-HINTED = "[bgcolor],font,body,[background],[hidden],[popover],[dir=rtl i],bdo,dialog,svg *"
+HINTED = "[bgcolor],[color],[size],[text],[background],[hidden],[popover],[dir=rtl i],bdo,dialog,svg *"
 """A selector for the elements that `hints` may have something to say about."""
 _HAS_BACKGROUND = frozenset(("body", "table", "marquee", *_CELLS))
 _SVG_ATTRIBUTES = ("display", "visibility", "opacity", "font-size")

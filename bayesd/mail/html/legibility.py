@@ -13,6 +13,8 @@ LEGIBLE_CONTRAST = 14
 """Out of 255, in the colour channel that differs most."""
 FAR = 900
 """Pixels. Text that is moved this far left or up is off the page."""
+BEYOND_PAGE = 5000
+"""And this far right."""
 SMALL_MOVE = 200
 """Pixels. Moves of no more than this are layout, and are not added up."""
 _LIGHT = 200
@@ -21,7 +23,7 @@ REMOVED, APART, JOINED, SPACED, FLEX, LIFTED, INVISIBLE, SMALL, LIGHT_TEXT, DARK
     1 << bit for bit in range(13)
 )
 
-_DISPLAYS = {"none": REMOVED, "flex": APART | FLEX, "inherit": REMOVED | APART | JOINED}
+_DISPLAYS = {"none": REMOVED, "flex": APART | FLEX}
 
 
 def _text_color(color: Any) -> int:

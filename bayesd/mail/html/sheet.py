@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, count
-from typing import NamedTuple
 
+import msgspec
 from turbohtml import Element, SelectorSyntaxError
 
 from bayesd.mail.html.css import BLOCKS, STRING, URL, Block, without_comments
@@ -43,7 +43,7 @@ class TooCostlyError(Exception):
     """Matching a page's selectors would take more than a bounded time."""
 
 
-class Selector(NamedTuple):
+class Selector(msgspec.Struct, gc=False):
     text: str
     key: str
     """An id, class or tag that its elements must have, or nothing."""
@@ -58,7 +58,7 @@ class Selector(NamedTuple):
     """How many at all that is within it."""
 
 
-class Rule(NamedTuple):
+class Rule(msgspec.Struct, order=True, gc=False):
     specificity: tuple[int, int, int]
     order: int
     selector: Selector
