@@ -161,6 +161,7 @@ class Store(Section, frozen=True):
     max_lessons: Annotated[int, Meta(ge=100)] = 1_000_000
     receipt_days: Annotated[float, Meta(ge=0)] = 14
     receipt_mb: Annotated[int, Meta(ge=0)] = 2048
+    auto_lessons: Annotated[int, Meta(ge=0)] = 20_000
 
 
 class Limits(Section, frozen=True):

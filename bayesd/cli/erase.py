@@ -21,7 +21,11 @@ def run(args: argparse.Namespace, config: Config) -> int:
     yield_to_mail(config.data_dir)
     given = {lesson.stamp for lesson in engine.history(Selection(user))}
     held = {lesson.stamp for lesson in engine.history(Selection(person=user))} | engine.taught_from_mail_of(user)
-    imported = f", and {len(held - given):,} of the operator's lessons hold their mail" if held - given else ""
+    imported = (
+        f", and {len(held - given):,} of the operator's and the filter's lessons hold their mail"
+        if held - given
+        else ""
+    )
     print(f"{user} has given {counted(len(given), 'lesson')}{imported}.")
     if confirm("Erase them, and that user's receipts?", args.yes):
         with engine.rewriting():

@@ -14,8 +14,9 @@ from bayesd.config import Config
 from bayesd.errors import InputError, UsageError
 from bayesd.evaluation.alpha import try_alphas, with_alpha
 from bayesd.evaluation.corpus import Entry, from_index, from_mailboxes
+from bayesd.evaluation.feedback import REGIMES
 from bayesd.evaluation.measures import Results
-from bayesd.evaluation.replay import REGIMES, Plan, replay, split_start
+from bayesd.evaluation.replay import SITE, Plan, replay, split_start
 from bayesd.evaluation.report import html_report
 from bayesd.evaluation.summary import (
     STANDARD_BUDGET,
@@ -43,8 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help=f"mailboxes of {label}, instead of CORPUS",
         )
     add("--feedback", choices=REGIMES, default="full", help="which labels are taught (default: full)")
-    add("--start", metavar="N", type=_count, default=0, help="first teach N hams and N spams, which are not scored")
-    add("--users", metavar="N", type=_count, default=0, help="spread mail and feedback over N users, with no operator")
+    add("--start", metavar="N", type=_count, help="first teach N hams and N spams, which are not scored (site: 100)")
+    add("--users", metavar="N", type=_count, help="spread mail and feedback over N users (site: 20)")
     add("--scorer", dest="scoring.scorer", choices=("linear", "naive-bayes", "fisher"), help="the scorer to measure")
     add("--alpha", dest="scoring.alpha", metavar="NUMBER", type=float, help="naive-bayes' smoothing")
     add("--choose-alpha", action="store_true", help="measure naive-bayes with the alpha that is best on held-out mail")
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     for file in filter(None, (args.results, args.report)):
         _check_writable(file)
     skipped: list[str] = []
-    plan, entries = Plan(args.feedback, args.start, args.users), _entries(args, config.limits.message_size, skipped)
+    plan, entries = _plan(args), _entries(args, config.limits.message_size, skipped)
     total = len(split_start(entries, plan.start)[1])
     alphas = {}
     if args.choose_alpha:
@@ -83,6 +84,11 @@ def run(args: argparse.Namespace, config: Config) -> int:
         _write(args.report, html_report(summary, results))
     print(msgspec.json.encode(summary).decode() if args.json else "\n".join(_lines(summary)))
     return os.EX_DATAERR if skipped else os.EX_OK
+
+
+def _plan(args: argparse.Namespace) -> Plan:
+    given = {name: value for name in ("start", "users") if (value := getattr(args, name)) is not None}
+    return (SITE if args.feedback == "site" else Plan(args.feedback))._replace(**given)
 
 
 def _count(text: str) -> int:

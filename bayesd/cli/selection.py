@@ -22,7 +22,12 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--user", metavar="ADDRESS", help="only this user's lessons, and the rules for them")
     parser.add_argument("--since", metavar="TIME", type=parse_time, help=f"only from this time on: {times}")
     parser.add_argument("--until", metavar="TIME", type=parse_time, help="only before this time")
-    parser.add_argument("--route", choices=get_args(Route), type=str.lower, help="only those that came this way")
+    parser.add_argument(
+        "--route",
+        choices=get_args(Route),
+        type=str.lower,
+        help="only those that came this way; auto is the filter's own",
+    )
 
 
 def read_selection(args: argparse.Namespace, engine: Engine) -> Selection:
@@ -62,5 +67,6 @@ def label_and_subject(engine: Engine, entry: Lesson | Rule) -> tuple[str, str]:
 
 def print_entries(engine: Engine, entries: Iterable[Lesson | Rule]) -> None:
     for entry in entries:
-        who, (label, subject) = entry.user or "(operator)", label_and_subject(engine, entry)
+        who = entry.user or ("(the filter)" if entry.route == "auto" else "(operator)")
+        label, subject = label_and_subject(engine, entry)
         print(printable(f"{format_time(entry.time)}  {label:<6}  {entry.route:<9}  {who:<24}  {subject[:100]}"))

@@ -95,7 +95,7 @@ def to_lessons(
     from bayesd.engine.samples import sample_for
 
     lessons = [
-        (engine.as_scanned(user, receipt_id, sample_for(user, identity, packed)), label)
+        (engine.as_scanned(user, receipt_id, sample_for(identity, packed)), label)
         for (identity, packed, receipt_id), label in labelled
     ]
     spam.update(sample.identity for sample, label in lessons if label == "spam")

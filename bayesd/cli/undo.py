@@ -3,6 +3,8 @@
 import argparse
 import os
 
+from msgspec.structs import replace
+
 from bayesd.cli.output import confirm, counted
 from bayesd.cli.selection import add_selection, print_entries, read_selection, selected
 from bayesd.cli.store import open_engine
@@ -25,6 +27,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     selection = read_selection(args, engine)
     if selection == Selection():
         raise UsageError("say which lessons to undo, with --user, --route, --since or --until")
+    selection = replace(selection, with_automatic=True)
     yield_to_mail(config.data_dir)
     is_rule = {entry.stamp: isinstance(entry, Rule) for entry in selected(engine, selection)}
     if not is_rule:

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _TIDY_SECONDS = 5
+_SAMPLE_SECONDS = 1
 _RETRY_SECONDS = 5
 _LULL_SECONDS = 2
 _LONGEST_BURST_SECONDS = 120
@@ -38,7 +39,7 @@ class _Corrections:
 def keep(config: Config, ready: Callable[[], None]) -> None:
     os.nice(10)
     engine = Engine(config, watched=True)
-    corrections, next_tidy = _Corrections(engine), 0.0
+    corrections, next_tidy, next_sample = _Corrections(engine), 0.0, 0.0
     ready()
     while True:
         try:
@@ -46,10 +47,13 @@ def keep(config: Config, ready: Callable[[], None]) -> None:
                 next_tidy = time.monotonic() + _TIDY_SECONDS
                 with metrics.writing("expiry"):
                     engine.tidy()
+            if time.monotonic() >= next_sample and not engine.is_read_only:
+                next_sample = time.monotonic() + _SAMPLE_SECONDS
+                engine.automatic.take(time.time_ns())
             with metrics.writing("checkpoint"):
                 engine.maintain(is_lull=corrections.is_lull())
         except TemporaryError as error:
             log.error("%s", error)
-            next_tidy = time.monotonic() + 3 * _RETRY_SECONDS  # so that a fault in tidying does not stop the replays
+            next_tidy = next_sample = time.monotonic() + 3 * _RETRY_SECONDS  # so that their faults stop no replay
             time.sleep(_RETRY_SECONDS)
         time.sleep(_POLL_SECONDS)

@@ -11,6 +11,7 @@ _BAD_LESSONS = "if those reports are wrong, remove them under Lessons on the das
 _FIXES: dict[Problem | None, str] = {
     "undelivered": "mend the next hop, or proxy.relay; this clears with the next message that is delivered",
     "unscored": "see the daemon's log; this clears with the next message that is scored",
+    "login_sends_spam": "lock the account, and remove what it taught with `bayesd undo --user LOGIN --since 1d`",
     "false_positives": _BAD_LESSONS,
     "misses": _BAD_LESSONS,
     "reports_refused": "see the daemon's log for who sent them, and how",

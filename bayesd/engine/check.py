@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import get_args
 
 import lmdb
@@ -30,9 +30,9 @@ def ledger_faults(ledger: Ledger) -> list[str]:
 def _faults(snapshot: Snapshot) -> Iterator[str]:
     """Each index is verified before the next is worked out from it, so that the lessons need not be held in memory."""
     unreadable = unlisted = 0
-    for lesson in snapshot.lessons():
+    for lesson in chain(snapshot.lessons(), snapshot.automatic_lessons()):
         key = lesson.identity + user_digest(lesson.user) + lesson.stamp
-        unlisted += snapshot.get(snapshot.tables.labels, key) != LABEL_CODES[lesson.label]
+        unlisted += not lesson.is_automatic and snapshot.get(snapshot.tables.labels, key) != LABEL_CODES[lesson.label]
         try:
             if lesson.label:
                 unpack_extract(snapshot.packed_extract(lesson.stamp) or b"")

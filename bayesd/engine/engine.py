@@ -1,5 +1,6 @@
 """The one way to the ledger and the model. Every protocol, every command and the evaluation come through here."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -8,6 +9,7 @@ from itertools import islice
 import lmdb
 
 from bayesd.config import Config
+from bayesd.engine.automatic import Automatic
 from bayesd.engine.check import checkpoint_fault, ledger_faults
 from bayesd.engine.correspondents import Correspondents
 from bayesd.engine.derived import bundle_of
@@ -53,6 +55,7 @@ class Engine:
         self.rules = Rules(self._ledger, self.users, config.senders)
         self.correspondents = Correspondents(self._ledger, config.senders)
         self.receipts = Receipts(config.data_dir, config.store)
+        self.automatic = Automatic(self._ledger, self.receipts, config.store)
         self.node, self.is_new, self.is_read_only = self._ledger.node, self._ledger.is_new, self._ledger.is_read_only
 
     def must_reopen(self) -> bool:
@@ -82,11 +85,11 @@ class Engine:
     def score_all(self, extracts: list[Extract], users: Sequence[Sequence[str]]) -> list[list[Score]]:
         """For each of one or more messages, the score of each of its users. Together they cost less than one by one."""
         model = self.current_model()
-        sites, is_ready = model.score_all(bundle_of(extracts)), not model.missing()
+        sites = model.score_all(bundle_of(extracts))
         try:
             with self._ledger.read() as snapshot:
                 each = zip(sites, extracts, users, strict=True)
-                return [decide(snapshot, self.correspondents, *message, is_ready) for message in each]
+                return [decide(snapshot, self.correspondents, model, *message) for message in each]
         except lmdb.PanicError:  # until the ledger is reopened, the site's score is better than none
             return [[site] * len(its_users) for site, its_users in zip(sites, users, strict=True)]
 
@@ -194,6 +197,7 @@ class Engine:
         self.receipts.expire()
         if not self.is_read_only:
             self.correspondents.expire()
+            self.automatic.expire(time.time_ns())
 
     def settle(self) -> None:
         """Replay now, even if upkeep would wait, unless the model is already exact."""

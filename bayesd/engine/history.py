@@ -1,7 +1,9 @@
 """Finding lessons by who gave them, when and how."""
 
+import heapq
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 import msgspec
 
@@ -23,13 +25,15 @@ class Selection(msgspec.Struct, frozen=True):
     stamps: frozenset[bytes] | None = None
     person: str | None = None
     """Who gave the lesson, or whose mail it holds."""
+    with_automatic: bool = False
+    """Automatic lessons far outnumber people's, so they are left out unless this, `route` or `person` asks for them."""
 
     def matches(self, lesson: Lesson | Rule, users: UserNames) -> bool:
         until = self.until
         if until is None and self.since is not None:
             until = time.time() + _CLOCK_SKEW_SECONDS
         return (
-            (self.user is None or users.is_of(self.user, lesson.user))
+            (self.user is None or (users.is_of(self.user, lesson.user) and lesson.route != "auto"))
             and (self.stamps is None or lesson.stamp in self.stamps)
             and self.route in (None, lesson.route)
             and (self.since is None or lesson.time >= self.since)
@@ -40,7 +44,10 @@ class Selection(msgspec.Struct, frozen=True):
 
 def select(ledger: Ledger, users: UserNames, selection: Selection, before: bytes | None) -> Iterator[Lesson]:
     if selection.stamps is None:
-        lessons = ledger.latest_lessons(before)
+        given = ledger.latest_lessons(before) if selection.route != "auto" else ()
+        wants_automatic = selection.with_automatic or selection.route == "auto" or selection.person is not None
+        automatic = ledger.latest_lessons(before, automatic=True) if wants_automatic else ()
+        lessons: Iterable[Lesson] = heapq.merge(given, automatic, key=attrgetter("stamp"), reverse=True)
     else:
         stamps = (stamp for stamp in sorted(selection.stamps, reverse=True) if stamp and (not before or stamp < before))
         lessons = (teaching.lesson for teaching in ledger.teachings(stamps))

@@ -9,8 +9,17 @@ from bayesd.errors import InputError
 from bayesd.mail.extract import Extract
 from bayesd.mail.raw import Raw
 from bayesd.mail.reading import read_mail
-from bayesd.model.sketch import SKETCH_SIZE
-from bayesd.store.receipt import Judgement, Receipt, has_own_copies, join_users, pack_judgements, series_of
+from bayesd.model.sketch import NO_SKETCH
+from bayesd.store.receipt import (
+    MINUTE_NS,
+    SENT_SPAM,
+    Judgement,
+    Receipt,
+    has_own_copies,
+    join_users,
+    pack_judgements,
+    series_of,
+)
 from bayesd.store.records import Sample, pack_extract, unpack_extract
 from bayesd.verdict import OPERATOR, Score
 
@@ -19,16 +28,13 @@ def make_sample(reading: Extract, digest: bytes) -> Sample:
     return Sample(digest, sketch_of(reading), pack_extract(reading))
 
 
-def sample_for(user: str, digest: bytes, packed: bytes) -> Sample:
-    """A sketch is for the user's memory, and the operator has none."""
-    if user == OPERATOR:
-        return impersonal_sample(digest, packed)
+def sample_for(digest: bytes, packed: bytes) -> Sample:
     return Sample(digest, sketch_of(unpack_extract(packed)), packed)
 
 
 def impersonal_sample(digest: bytes, packed: bytes) -> Sample:
     """For the site's model alone: see `Lesson.is_personal`."""
-    return Sample(digest, bytes(SKETCH_SIZE), packed)
+    return Sample(digest, NO_SKETCH, packed)
 
 
 def read_sample(message: Raw, authserv_ids: Collection[str] = ()) -> Sample:
@@ -50,12 +56,19 @@ class Scanned(msgspec.Struct):
     identity: bytes
     scores: Sequence[Score] = ()
     """One for each user, or the site's alone if there are none."""
+    login: str = ""
+    """The user whose login sent it, if any."""
 
     @property
     def series(self) -> list[tuple[int, str]]:
         """What it counts for in the dashboard's charts."""
         copies = self.scores if has_own_copies(self.protocol) else ()
-        return series_of(self.time_ns, {self.score.verdict, *(each.verdict for each in copies)}, self.score.probability)
+        found = series_of(
+            self.time_ns, {self.score.verdict, *(each.verdict for each in copies)}, self.score.probability
+        )
+        if self.login and self.score.verdict == "spam":
+            found.append((self.time_ns // MINUTE_NS, SENT_SPAM + self.login))
+        return found
 
 
 def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
@@ -76,6 +89,7 @@ def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
         b"" if score.verdict == "spam" else sketch_of(reading),
         reading.envelope_sender.decode(errors="replace"),
         pack_judgements({user: each for user, each in judgements if each != usual}),
+        "out" if scanned.login else "",
     )
     return receipt, pack_extract(reading)
 
@@ -86,4 +100,6 @@ def _judgement(score: Score) -> Judgement:
 
 def scanned_sample(user: str, stored: tuple[Receipt, Sample] | None) -> Sample | None:
     """The message as we scanned it is better than what a client made of it, but is only for a recipient to teach."""
-    return stored[1] if stored and (user == OPERATOR or user in stored[0].users) else None
+    if not stored or (user != OPERATOR and user not in stored[0].users):
+        return None
+    return sample_for(stored[1].identity, stored[1].packed_extract)  # an earlier release may have made the sketch

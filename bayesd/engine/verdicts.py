@@ -3,7 +3,8 @@
 1. a rule: allow, block, or the level `off`;
 2. a known correspondent;
 3. the user's own lesson on a like message;
-4. the site's model, read at the user's level.
+4. the operator's ham on a near-copy;
+5. the site's model, read at the user's level. It junks no source for others on one account's word.
 """
 
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from bayesd.engine.correspondents import Correspondents
 from bayesd.engine.derived import sketch_of
 from bayesd.engine.rules import RulesForMessage
 from bayesd.mail.extract import Extract
+from bayesd.model.model import Model
 from bayesd.model.personal import personalise
 from bayesd.store.records import Rule
 from bayesd.store.snapshot import Snapshot
@@ -24,12 +26,12 @@ LEVEL_SHIFTS = {"strict": -2.0, "normal": 0.0, "lenient": 2.0}
 def decide(
     snapshot: Snapshot,
     correspondents: Correspondents,
+    model: Model,
     site: Score,
     extract: Extract,
     users: Sequence[str],
-    is_ready: bool,
 ) -> list[Score]:
-    """A score for each user. Until the model `is_ready`, no level makes it junk anything."""
+    """A score for each user. Until the model is ready, no level makes it junk anything."""
     rules = RulesForMessage(snapshot, extract)
 
     def for_user(user: str) -> Score:
@@ -38,9 +40,11 @@ def decide(
             return site.overruled("spam" if rule.action == "block" else "ham", rule.name)
         if relation := correspondents.relation(snapshot, extract, user):
             return site.overruled("ham", relation)
-        score = _at_level(site, level) if level and is_ready else site
+        score = _at_level(site, level) if level and not model.missing() else site
+        if score.verdict != "ham":
+            score = model.review(score, sketch_of(extract), user)
         memory = snapshot.memory(user) if user else None
-        return personalise(score, sketch_of(extract), *memory) if memory else score
+        return personalise(score, sketch_of(extract), *memory, model.boilerplate) if memory else score
 
     return [*map(for_user, users)]
 

@@ -2,31 +2,24 @@
 
 import random
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bayesd.config import Config
 from bayesd.engine.engine import Engine
-from bayesd.engine.samples import make_sample
+from bayesd.engine.samples import impersonal_sample, make_sample
 from bayesd.errors import InputError
 from bayesd.evaluation.corpus import Entry
+from bayesd.evaluation.feedback import Feedback, Regime, feedback
+from bayesd.evaluation.traffic import Traffic
 from bayesd.mail.reading import read_mail
 from bayesd.store.records import Sample
 from bayesd.verdict import OPERATOR, Label, Verdict
 
-Regime = Literal["full", "mistakes", "noisy", "reports"]
-
-REGIMES: dict[Regime, str] = {
-    "full": "every message's label follows its score",
-    "mistakes": "a label follows only a wrong or unsure verdict",
-    "noisy": "every label follows, but 3% are wrong",
-    "reports": "a label follows only spam that was not junked and ham that was",
-}
-_NOISE = 0.03
 _CHUNK = 256
 
 
@@ -42,31 +35,31 @@ class Plan(NamedTuple):
     """How many hams, and as many spams, the operator teaches first. These are not scored."""
     users: int = 0
     """How many users get the mail in turn and give the feedback. With none, the operator gives it."""
+    seed: int = 1
+    """It is fixed, so that every filter and every run meets the same delays and wrong labels."""
+
+
+SITE = Plan("site", start=100, users=20)
 
 
 def replay(entries: Sequence[Entry], plan: Plan, config: Config) -> Iterator[Result]:
     taught, scored = split_start(entries, plan.start)
-    noise = random.Random(1)  # fixed, so that every filter and every run gets the same wrong labels
+    chance, due = random.Random(plan.seed), defaultdict[int, list[tuple[Sample, Feedback, str]]](list)
     with scratch_store(config) as scratch, closing(Engine(scratch, create=True, durable=False)) as engine:
         teach_all(engine, taught)
+        traffic = Traffic(engine)
         for number, (label, read) in enumerate(scored):
+            for sample, given, teacher in due.pop(number, ()):
+                engine.learn([(sample, given.label)], teacher, given.route)
             user = f"user{number % plan.users}@example.com" if plan.users else OPERATOR
             reading, identity = read_mail(read(), config.senders.authserv_ids)
-            score = engine.score(reading, user)
+            score = traffic.scan(reading, identity, user)
             yield Result(label, score.verdict, score.log_odds)
-            if lesson := feedback(plan.feedback, label, score.verdict, noise):
-                engine.learn([(make_sample(reading, identity), lesson)], user, "cli")
-
-
-def feedback(regime: Regime, label: Label, verdict: Verdict, noise: random.Random) -> Label | None:
-    """The label that is taught after this verdict, if any."""
-    if regime == "noisy" and noise.random() < _NOISE:
-        return "ham" if label == "spam" else "spam"
-    if regime == "mistakes" and verdict == label:
-        return None
-    if regime == "reports" and (verdict == "spam") == (label == "spam"):
-        return None
-    return label
+            if lesson := feedback(plan.feedback, label, score.verdict, chance):
+                sample = make_sample(reading, identity)
+                if lesson.route == "implied":
+                    sample = impersonal_sample(identity, sample.packed_extract)
+                due[number + 1 + lesson.delay].append((sample, lesson, user))
 
 
 def split_start(entries: Sequence[Entry], start: int) -> tuple[list[Entry], list[Entry]]:

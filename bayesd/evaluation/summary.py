@@ -2,8 +2,9 @@
 
 import msgspec
 
+from bayesd.evaluation.feedback import REGIMES
 from bayesd.evaluation.measures import Band, Cutoff, Results
-from bayesd.evaluation.replay import REGIMES, Plan
+from bayesd.evaluation.replay import Plan
 
 Rows = list[list[str]]
 """A table: the headings, then the rows."""

@@ -17,6 +17,7 @@ Problem = Literal[
     "undelivered",
     "unscored",
     "mail_quiet",
+    "login_sends_spam",
     "untrained",
     "false_positives",
     "misses",
@@ -31,6 +32,7 @@ Problem = Literal[
 
 _QUIET_MAIL_SECONDS = 3600
 _QUIET_FEEDBACK_SECONDS = 7 * DAY
+_FEWEST_SENT_SPAM = 5
 _FEWEST_ERRORS = 3
 _FALSE_POSITIVE_SHARE = 0.01
 _MISS_SHARE = 0.25
@@ -39,6 +41,7 @@ _UNSURE_SHARE = 0.25
 _LEAST_FREE_BYTES = 2**30
 _MOST_LAG_SECONDS = 60
 _MOST_SOURCES = 3
+_MOST_LOGINS = 10
 
 
 class Source(msgspec.Struct):
@@ -63,6 +66,7 @@ def check_health(facts: Facts) -> list[Check]:
     """The three questions, and then the store and the cluster if they need attention. No problem hides another."""
     return [
         *([*_mail_problems(facts)] or [_mail(facts)]),
+        *_login_problems(facts),
         *([*_filter_problems(facts)] or [_filter(facts)]),
         *([*_feedback_problems(facts)] or [_feedback(facts)]),
         *_store_problems(facts),
@@ -79,6 +83,14 @@ def _mail_problems(facts: Facts) -> Iterator[Check]:
     if streak := facts.failing("scoring"):
         detail = f"{streak.words}. {_count(facts.day['unscored'], 'message')} in a day. The daemon's log has more."
         yield Check("mail", "fault", "Mail is going unscored", detail, "unscored")
+
+
+def _login_problems(facts: Facts) -> Iterator[Check]:
+    worst = facts.sent_spam.most_common(_MOST_LOGINS)
+    if logins := [Source(login, count) for login, count in worst if count >= _FEWEST_SENT_SPAM]:
+        counts = ", ".join(f"{login.count:,} by {quoted(login.name)}" for login in logins)
+        detail = f"Spam sent in a day: {counts}. The password may be stolen."
+        yield Check("mail", "fault", "A login is sending spam", detail, "login_sends_spam", logins)
 
 
 def _mail(facts: Facts) -> Check:

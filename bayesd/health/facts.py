@@ -45,6 +45,8 @@ class Facts(msgspec.Struct):
     last_report: float | None = None
     mistakes: Mapping[Mistake, Mistakes] = {}
     streaks: Mapping[Task, Streak] = {}
+    sent_spam: Counter[str] = msgspec.field(default_factory=Counter)
+    """How many messages each login has sent in the last 24 hours that were judged spam."""
     is_store_failing: bool = False
 
     @property
@@ -61,6 +63,7 @@ class FactFinder:
 
     def __init__(self, engine: Engine) -> None:
         self._search, self._outcomes = Search(engine.receipts), Outcomes(engine.receipts)
+        self._receipts = engine.receipts
         self._reports = RecentReports(engine)
 
     def facts(self, status: Status, *, is_store_failing: bool = False) -> Facts:
@@ -75,6 +78,7 @@ class FactFinder:
             minute = self._search.last_minute(VERDICTS)
             facts.last_mail = minute and minute * 60 + 59
             facts.streaks = {task: self._outcomes.streak(task) for task in get_args(Task)}
+            facts.sent_spam = self._receipts.sent_spam(now - DAY)
             judged = self.judged_reports(now - DAY)
             facts.mistakes = {
                 kind: self._tally([report for report, mistake in judged if mistake == kind])

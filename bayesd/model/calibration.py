@@ -71,11 +71,14 @@ class Calibration:
         return "ham" if hams < MIN_LESSONS else None
 
     def judge(self, margin: float, known: Label | None = None) -> Score:
-        curve = self._curve()
-        return _score(curve[0] * self.centred(margin), known, curve)
-
-    def overrule(self, score: Score, known: Label) -> Score:
-        return _score(score.log_odds, known, self._curve())
+        slope, spam_cutoff, ham_cutoff, is_ready = self._curve()
+        log_odds = slope * self.centred(margin)
+        if known == "spam":
+            log_odds = max(log_odds, spam_cutoff + OVERRULE)
+        elif known == "ham":
+            log_odds = min(log_odds, min(ham_cutoff, spam_cutoff) - OVERRULE)
+        verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
+        return Score(verdict if is_ready else "unsure", log_odds, spam_cutoff)
 
     def count(self, label: Label, amount: int) -> None:
         row = int(label == "ham")
@@ -107,16 +110,6 @@ class Calibration:
 
     def centred(self, margin: float) -> float:
         return margin - UNCHECKED_MARGIN * self.one_sidedness
-
-
-def _score(log_odds: float, known: Label | None, curve: _Curve) -> Score:
-    _, spam_cutoff, ham_cutoff, is_ready = curve
-    if known == "spam":
-        log_odds = max(log_odds, spam_cutoff + OVERRULE)
-    elif known == "ham":
-        log_odds = min(log_odds, min(ham_cutoff, spam_cutoff) - OVERRULE)
-    verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
-    return Score(verdict if is_ready else "unsure", log_odds, spam_cutoff)
 
 
 def _log_odds(probability: float | None) -> float | None:

@@ -81,10 +81,10 @@ class Model:
 
     def review(self, score: Score, sketch: bytes, user: str) -> Score:
         """A score that is not ham, once the message's source and the operator's near-copies are considered."""
-        if self._corrections.is_copy_of_ham(sketch):
-            return self._calibration.overrule(score, "ham")
+        if not self.missing() and self._corrections.is_copy_of_ham(sketch):
+            return score.overruled("ham", "the operator's ham on a near-copy")
         if score.verdict == "spam" and self._sources.is_spared(sketch, user):
-            return Score("unsure", score.cutoff - _SPARED, score.cutoff)
+            return Score("unsure", score.cutoff - _SPARED, score.cutoff, "only one account has junked this source")
         return score
 
     def weigh(self, features: Features) -> Floats:

@@ -145,14 +145,17 @@ class _MilterConnection(Connection):
                     return DISCARD
             recipients = [each for each in mail.recipients[: self.limits.recipients] if each not in trapped]
             envelope = Envelope(mail.sender, mail.client)
-            scan = await service.scanner.scan(mail.message, recipients, "milter", envelope)
+            is_outgoing = bool(mail.login) and await is_mail_server(self.transport, config.server)
+            is_reported = is_report(mail, self.limits.recipients)
+            login = mail.login if is_outgoing and not is_reported else ""  # to report spam is not to send it
+            scan = await service.scanner.scan(mail.message, recipients, "milter", envelope, login)
         except TemporaryError:
             return refusal(_FAULT)
-        if service.rejects(scan.score) and not is_report(mail, self.limits.recipients):
+        if service.rejects(scan.score) and not is_reported:
             scan.log(mail.sender, _SPAM, mail.login)
             return refusal(_SPAM)
         scan.log(mail.sender, "accepted", mail.login)
-        if mail.login and await is_mail_server(self.transport, config.server):
+        if is_outgoing:
             self._outgoing.offer(mail, scan.score)
         fields = [] if is_leaving(mail) else header_fields(scan.score, scan.id, config.headers)
         return self._session.acceptance(mail, fields, trapped)

@@ -70,9 +70,9 @@ class Scanner:
         self._bundler = Bundler(engine, capacity)
 
     async def scan(
-        self, message: Raw, recipients: Sequence[str], protocol: str, envelope: Envelope = NO_ENVELOPE
+        self, message: Raw, recipients: Sequence[str], protocol: str, envelope: Envelope = NO_ENVELOPE, login: str = ""
     ) -> Scan:
-        """Score mail on its way, and leave a receipt.
+        """Score mail on its way, and leave a receipt. `login` is that of the user who sends it, if one does.
 
         A fault gives the verdict `unscored`, or TemporaryError if the operator chose to defer.
         """
@@ -93,7 +93,8 @@ class Scanner:
             scan.scores *= len(recipients) or 1
             return scan
         scan = self._record(now := time.time_ns(), started, message, recipients, protocol, scores)
-        scan.scanned = Scanned(now, scan.id, protocol, users, scan.score, extracted, identity, scores)
+        sent_by = login and engine.users.recipient(login)
+        scan.scanned = Scanned(now, scan.id, protocol, users, scan.score, extracted, identity, scores, sent_by)
         self._journal.add(scan.scanned)
         metrics.PROBABILITY.note(scan.score.probability)
         return scan

@@ -121,7 +121,9 @@ def _checked(record: AnyRecord) -> AnyRecord:
     _check_size("a stamp", STAMP_SIZE, record.stamp)
     if isinstance(record, Teaching):
         _check_size("the identity", IDENTITY_SIZE, record.lesson.identity)
-        if record.lesson.user and record.lesson.label:
+        if record.lesson.is_automatic and (record.lesson.user or not record.lesson.label):
+            raise ValueError("an automatic lesson has a label and no user")
+        if record.lesson.label and (record.lesson.user or record.lesson.sketch):
             _check_size("the sketch", SKETCH_SIZE, record.lesson.sketch)
         msgspec.msgpack.encode(record.lesson)  # checks that its numbers can be stored
     elif isinstance(record, Undo):

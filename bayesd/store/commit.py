@@ -29,7 +29,7 @@ from bayesd.store.records import (
     user_digest,
 )
 from bayesd.store.rules import all_rules, rule_key
-from bayesd.store.snapshot import LABEL_CODES, SHARED, Change, Snapshot
+from bayesd.store.snapshot import LABEL_CODES, SAMPLING, SHARED, Change, Sampling, Snapshot
 from bayesd.verdict import Label
 
 CHANGES_KEPT = 20_000
@@ -47,6 +47,7 @@ class Commit(Snapshot):
         self._change = Change([], [])
         self._stale_memories: set[bytes] = set()
         self._newest_marks: dict[bytes, list[bytes]] = {}
+        self._automatic = 0
         self._has_entered = self._corrects = self._rewrites = False
 
     def new_stamp(self) -> bytes:
@@ -71,10 +72,17 @@ class Commit(Snapshot):
     def note_shared(self, stamp: bytes) -> None:
         self.txn.put(SHARED, max(stamp, self.shared()), db=self.tables.meta)
 
+    def note_sampling(self, sampling: Sampling) -> None:
+        self.txn.put(SAMPLING, _encode(sampling), db=self.tables.meta)
+
     def index(self, lesson: Lesson) -> None:
         """Put a stored lesson in the indexes."""
-        with self._relabelling(lesson) as key:
-            self.txn.put(key, LABEL_CODES[lesson.label], db=self.tables.labels)
+        if lesson.is_automatic:
+            self._change.added.append(lesson.stamp)
+            self._automatic += 1
+        else:
+            with self._relabelling(lesson) as key:
+                self.txn.put(key, LABEL_CODES[lesson.label], db=self.tables.labels)
         self._has_entered = True
         self._rewrites |= lesson.batch != 0
         self._corrects |= lesson.stamp < self._latest  # it belongs before lessons that models have already learned
@@ -107,8 +115,11 @@ class Commit(Snapshot):
     def _log_change(self) -> None:
         head, change = self.head, self._change
         head.position += 1
-        if self._rewrites or len(change.withdrawn) + len(change.added) > _LARGEST_CHANGE:
+        if self._rewrites or len(change.withdrawn) + len(change.added) - self._automatic > _LARGEST_CHANGE:
             head.rewritten, change = head.position, Change([], [])
+        elif self._automatic > _LARGEST_CHANGE:  # a node is catching up; these can wait for the next replay
+            head.corrected = head.position
+            change.added = [stamp for stamp in change.added if self.get(self.tables.lessons, stamp)]
         elif self._corrects or change.withdrawn:
             head.corrected = head.position
         self.txn.put(head.position.to_bytes(8), _encode(change), db=self.tables.changes)
@@ -140,12 +151,15 @@ class Commit(Snapshot):
             case Erasure():
                 key = b"u" + notice.user_digest
                 self.txn.put(key, max(notice.stamp, self.get(self.tables.barred, key) or b""), db=self.tables.barred)
-                candidates, others = self.lessons(), chain(all_rules(self), self.all_sent())
+                candidates = chain(self.lessons(), self.automatic_lessons())
+                others = chain(all_rules(self), self.all_sent())
             case Expiry():
+                expired = self.head.expiries(automatic=notice.automatic)
                 for stamp in notice.through:
-                    self.head.expired[stamp_node(stamp)] = max(stamp, self.head.expired.get(stamp_node(stamp), b""))
+                    expired[stamp_node(stamp)] = max(stamp, expired.get(stamp_node(stamp), b""))
                 last = max(notice.through, default=b"")
-                candidates = takewhile(lambda lesson: lesson.stamp <= last, self.lessons())
+                oldest = self.automatic_lessons() if notice.automatic else self.lessons()
+                candidates = takewhile(lambda lesson: lesson.stamp <= last, oldest)
         for record in list(filter(self.is_barred, others)):
             self.remove(record)
         withdrawn_before = len(self._change.withdrawn)
@@ -158,17 +172,17 @@ class Commit(Snapshot):
 
     def _add_lesson(self, lesson: Lesson, packed_extract: bytes) -> None:
         tables = self.tables
-        if not self.is_barred(lesson) and self.txn.put(
-            lesson.stamp, _encode(lesson), overwrite=False, db=tables.lessons
-        ):
+        table = tables.automatic if lesson.is_automatic else tables.lessons
+        if not self.is_barred(lesson) and self.txn.put(lesson.stamp, _encode(lesson), overwrite=False, db=table):
             if lesson.label:
                 self.txn.put(lesson.stamp, packed_extract, db=tables.extracts)
             self.index(lesson)
 
     def _remove_lesson(self, lesson: Lesson) -> None:
-        with self._relabelling(lesson) as key:
-            self.txn.delete(key, db=self.tables.labels)
-        self.txn.delete(lesson.stamp, db=self.tables.lessons)
+        if not self.txn.delete(lesson.stamp, db=self.tables.automatic):
+            with self._relabelling(lesson) as key:
+                self.txn.delete(key, db=self.tables.labels)
+            self.txn.delete(lesson.stamp, db=self.tables.lessons)
         self.txn.delete(lesson.stamp, db=self.tables.extracts)
 
     @contextmanager

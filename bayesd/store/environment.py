@@ -23,10 +23,11 @@ _LOCK_FILE_SIZE = 64 * 1024
 
 
 class Tables(NamedTuple):
-    """All but the first five can be worked out from those, and `bayesd check` does so."""
+    """All but the first six can be worked out from those, and `bayesd check` does so."""
 
     meta: Any  # format, node, head, shared
     lessons: Any  # stamp -> Lesson, also those that a later lesson has replaced
+    automatic: Any  # stamp -> Lesson on the route "auto", which is in no index
     extracts: Any  # stamp -> packed extract
     notices: Any  # stamp -> Undo, Erasure, Expiry or Rule
     sent: Any  # stamp -> Sent
@@ -41,7 +42,7 @@ class Tables(NamedTuple):
 
     @property
     def of_records(self) -> tuple[Any, ...]:
-        return self.lessons, self.notices, self.sent
+        return self.lessons, self.automatic, self.notices, self.sent
 
 
 Migrate = Callable[[lmdb.Transaction, Tables, bytes, Path], None]

@@ -102,11 +102,11 @@ class Ledger:
                 found = [*filter(None, map(snapshot.teaching, page))]
             yield from found
 
-    def latest_lessons(self, before: bytes | None = None) -> Iterator[Lesson]:
+    def latest_lessons(self, before: bytes | None = None, *, automatic: bool = False) -> Iterator[Lesson]:
         """Newest first, from just before a stamp if one is given."""
         while True:
             with self.read() as snapshot:
-                page = [*islice(snapshot.latest_lessons(before), _PAGE)]
+                page = [*islice(snapshot.latest_lessons(before, automatic=automatic), _PAGE)]
             yield from page
             if len(page) < _PAGE:
                 return
@@ -162,9 +162,9 @@ class Ledger:
     def erase(self, user: str) -> int:
         """Remove the lessons that a user gave, and those that hold their mail. Says how many there were."""
         with self.write() as commit:
-            before = commit.lesson_count()
+            before = commit.lesson_count() + commit.automatic_count()
             commit.enter(Erasure(commit.new_stamp(), user_digest(user)))
-            return before - commit.lesson_count()
+            return before - commit.lesson_count() - commit.automatic_count()
 
     def expire(self, keep: int) -> int:
         """Remove the oldest lessons until so many are left, and say how many went."""
@@ -177,6 +177,18 @@ class Ledger:
                 last = {stamp_node(lesson.stamp): lesson.stamp for lesson in islice(commit.lessons(), surplus)}
                 commit.enter(Expiry(commit.new_stamp(), [*last.values()]))
             total += surplus
+
+    def expire_automatic(self, keep: int, fresh: range, *, only_own: bool) -> int:
+        """Remove the oldest automatic lessons, until at most so many are left and the oldest has a fresh time."""
+        with self.write() as commit:
+            surplus = commit.automatic_count() - keep
+            oldest = takewhile(
+                lambda each: each[0] < surplus or each[1].time_ns not in fresh, enumerate(commit.automatic_lessons())
+            )
+            stamps = [each.stamp for _, each in oldest if not only_own or stamp_node(each.stamp) == self.node]
+            if last := {stamp_node(stamp): stamp for stamp in stamps}:
+                commit.enter(Expiry(commit.new_stamp(), [*last.values()], automatic=True))
+        return len(stamps)
 
     def drop_sent(self, before_ns: int, keep: int) -> None:
         """Remove some of the records of sent mail that are too old, or too many."""

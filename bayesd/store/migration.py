@@ -26,7 +26,7 @@ class Fold(Record, frozen=True):
 
 def with_new_sketch(lesson: Lesson, packed_extract: bytes) -> Lesson:
     """A sketch matches only those that the same release made."""
-    if not (lesson.label and lesson.is_personal):
+    if not lesson.label or (lesson.user and not lesson.is_personal):
         return lesson
     return msgspec.structs.replace(lesson, sketch=sketch(unpack_extract(packed_extract)))
 

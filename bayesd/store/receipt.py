@@ -11,6 +11,8 @@ from bayesd.verdict import Verdict
 MINUTE_NS = 60 * 10**9
 MIXED = "mixed"
 """The series that makes up for messages counted under several verdicts: subtract it from their sum."""
+SENT_SPAM = "sent_spam:"
+"""With a user's name after it, the series of the spam that their login sent."""
 
 
 class Judgement(NamedTuple):
@@ -41,6 +43,8 @@ class Receipt(NamedTuple):
     envelope_sender: str = ""
     judgements: str = ""
     """JSON, by user name. It leaves out those for whom the model gave `verdict` and `probability`."""
+    direction: str = ""
+    """It is "out" for mail that a login sent."""
 
     @property
     def users(self) -> list[str]:

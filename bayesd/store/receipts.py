@@ -8,16 +8,17 @@ import os
 import re
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from contextlib import AbstractContextManager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bayesd.config import MB, Store
 from bayesd.model.sketch import sketch
 from bayesd.store.expendable import ExpendableDatabase
-from bayesd.store.receipt import Receipt, join_users, series_of
+from bayesd.store.receipt import SENT_SPAM, Receipt, join_users, series_of
 from bayesd.store.receipts_schema import set_up
 from bayesd.store.records import NODE_SIZE, Sample, unpack_extract
 
@@ -102,10 +103,23 @@ class Receipts:
                 "SELECT receipts.*, packed FROM receipts JOIN extracts USING (time_ns) WHERE time_ns = ? AND id = ?",
                 (parsed[0], receipt_id),
             ).fetchone()
-        if row is None:
-            return None
-        receipt, packed = Receipt(*row[:-1]), row[-1]
-        return receipt, Sample(receipt.identity, receipt.sketch or sketch(unpack_extract(packed)), packed)
+        return _with_sample(row) if row else None
+
+    def incoming(self, after_ns: int, through_ns: int, limit: int) -> list[tuple[Receipt, Sample]]:
+        """The first receipts of a period, but for those of mail that a login sent."""
+        query = """
+            SELECT receipts.*, packed FROM receipts JOIN extracts USING (time_ns)
+            WHERE time_ns > ? AND time_ns <= ? AND direction = '' ORDER BY time_ns LIMIT ?"""
+        with self.connection() as db:
+            rows = db.execute(query, (after_ns, through_ns, limit)).fetchall()
+        return [*map(_with_sample, rows)]
+
+    def sent_spam(self, since: float) -> Counter[str]:
+        """How many spams each user's login has sent."""
+        query = "SELECT series, sum(count) FROM traffic WHERE series GLOB ? AND minute >= ? GROUP BY series"
+        with self.connection() as db:
+            rows = db.execute(query, (SENT_SPAM + "*", since // 60))
+            return Counter({series.removeprefix(SENT_SPAM): count for series, count in rows})
 
     def users(self) -> set[str]:
         with self.connection() as db:
@@ -120,6 +134,7 @@ class Receipts:
             for receipt in theirs:
                 _remove_users(db, receipt, {user})
             db.execute(_FORGET_IN_STREAKS, {"user": user})
+            db.execute("DELETE FROM traffic WHERE series = ?", [SENT_SPAM + user])
             db.commit()
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             self._database.damaged.unlink(missing_ok=True)  # nobody can tell whose mail it holds
@@ -152,6 +167,11 @@ class Receipts:
                 db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
             )
         return int((pages - free) * page_size)
+
+
+def _with_sample(row: Sequence[Any]) -> tuple[Receipt, Sample]:
+    receipt, packed = Receipt(*row[:-1]), row[-1]
+    return receipt, Sample(receipt.identity, receipt.sketch or sketch(unpack_extract(packed)), packed)
 
 
 def _count(db: sqlite3.Connection, traffic: Traffic) -> None:

@@ -21,7 +21,7 @@ STAMP_SIZE = 8 + NODE_SIZE
 USER_DIGEST_SIZE = 12
 PAIR_DIGEST_SIZE = 12
 
-Route = Literal["cli", "mail", "imap", "api", "dashboard", "spamd", "milter", "trap", "implied"]
+Route = Literal["cli", "mail", "imap", "api", "dashboard", "spamd", "milter", "trap", "implied", "auto"]
 Action = Literal["allow", "block", "strict", "normal", "lenient", "off"]
 Outcome = Literal["learned", "moved", "forgotten", "unchanged"]
 
@@ -53,6 +53,11 @@ class Lesson(msgspec.Struct, array_like=True, frozen=True):
     @property
     def people(self) -> tuple[str, ...]:
         return self.user, *self.owners
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the filter took it from the traffic. Its time is then that of the scan: see engine/automatic.py."""
+        return self.route == "auto"
 
     @property
     def is_personal(self) -> bool:
@@ -155,6 +160,8 @@ class Expiry(Record, frozen=True):
 
     through: list[bytes]
     """For each node, the stamp of its last lesson to go."""
+    automatic: bool = False
+    """It removes either people's lessons or automatic ones."""
 
 
 Notice = Undo | Erasure | Expiry

@@ -11,10 +11,21 @@ import msgspec
 
 from bayesd.store.environment import Tables
 from bayesd.store.memory import MARKS_A_USER, Memory, read_memory
-from bayesd.store.records import STAMP_SIZE, AnyRecord, Lesson, Notice, Rule, Sent, Teaching, stamp_node, user_digest
+from bayesd.store.records import (
+    STAMP_SIZE,
+    AnyRecord,
+    Lesson,
+    Notice,
+    Rule,
+    Sent,
+    Teaching,
+    make_stamp,
+    stamp_node,
+    user_digest,
+)
 from bayesd.verdict import Label
 
-SHARED = b"shared"
+SHARED, SAMPLING = b"shared", b"sampling"
 LABEL_CODES: dict[Label | None, bytes] = {"spam": b"s", "ham": b"h", None: b"-"}
 _LABELS = {code: label for label, code in LABEL_CODES.items()}
 
@@ -32,6 +43,17 @@ class Head(msgspec.Struct):
     """For each node, the stamp up to which we have had all of its records."""
     expired: dict[bytes, bytes] = {}
     """For each node, the stamp up to which its lessons have expired."""
+    expired_automatic: dict[bytes, bytes] = {}
+
+    def expiries(self, *, automatic: bool) -> dict[bytes, bytes]:
+        return self.expired_automatic if automatic else self.expired
+
+
+class Sampling(msgspec.Struct):
+    """How far this node has gone in making automatic lessons of its receipts. Both are times in nanoseconds."""
+
+    through: int = 0
+    booked_until: int = 0
 
 
 class Change(msgspec.Struct, array_like=True):
@@ -87,7 +109,7 @@ class Snapshot:
                 yield key, value
 
     def lesson(self, stamp: bytes) -> Lesson | None:
-        stored = self.get(self.tables.lessons, stamp)
+        stored = self.get(self.tables.lessons, stamp) or self.get(self.tables.automatic, stamp)
         return _decode_lesson(stored) if stored else None
 
     def packed_extract(self, stamp: bytes) -> bytes | None:
@@ -116,11 +138,26 @@ class Snapshot:
         return read_memory(marks) if marks else None
 
     def lessons(self) -> Iterator[Lesson]:
-        """Every lesson, in force or not, oldest first."""
+        """Every lesson that a person gave, in force or not, oldest first."""
         return (_decode_lesson(stored) for _, stored in self.scan(self.tables.lessons))
 
-    def latest_lessons(self, before: bytes | None = None) -> Iterator[Lesson]:
-        return (_decode_lesson(stored) for _, stored in self.scan_back(self.tables.lessons, before=before))
+    def automatic_lessons(self) -> Iterator[Lesson]:
+        """Oldest first."""
+        return (_decode_lesson(stored) for _, stored in self.scan(self.tables.automatic))
+
+    def latest_lessons(self, before: bytes | None = None, *, automatic: bool = False) -> Iterator[Lesson]:
+        table = self.tables.automatic if automatic else self.tables.lessons
+        return (_decode_lesson(stored) for _, stored in self.scan_back(table, before=before))
+
+    def automatic_count(self) -> int:
+        return self.count(self.tables.automatic)
+
+    def sampling(self) -> Sampling:
+        stored = self.get(self.tables.meta, SAMPLING)
+        return msgspec.msgpack.decode(stored, type=Sampling) if stored else Sampling()
+
+    def is_labelled(self, identity: bytes) -> bool:
+        return any(self.scan(self.tables.in_force, identity))
 
     def lesson_count(self) -> int:
         return self.count(self.tables.lessons)
@@ -136,7 +173,7 @@ class Snapshot:
         return key[-STAMP_SIZE:], _LABELS[code]
 
     def in_force(self) -> Iterator[Lesson]:
-        """The lessons that the model is made of: each user's last word on each message, unless it is "forget"."""
+        """People's lessons that count: each user's last word on each message, unless it is "forget"."""
         replaced, last = set(), b""
         for key in self.txn.cursor(self.tables.labels).iternext(values=False):
             if key[:-STAMP_SIZE] == last[:-STAMP_SIZE]:
@@ -148,10 +185,14 @@ class Snapshot:
         """Whether a notice has removed this, which may reach us after the notice."""
         stamp, barred = record.stamp, self.tables.barred
         digests = [record.user_digest] if isinstance(record, Sent) else map(user_digest, record.people)
+        is_automatic = isinstance(record, Lesson) and record.is_automatic
+        expired = self.head.expiries(automatic=is_automatic) if isinstance(record, Lesson) else {}
+        # An erasure that comes between a scan and its automatic lesson covers the lesson too.
+        since = make_stamp(record.time_ns, b"") if isinstance(record, Lesson) and is_automatic else stamp
         return (
-            (isinstance(record, Lesson) and stamp <= self.head.expired.get(stamp_node(stamp), b""))
+            stamp <= expired.get(stamp_node(stamp), b"")
             or self.get(barred, stamp) is not None
-            or any(stamp < (self.get(barred, b"u" + digest) or b"") for digest in digests)
+            or any(since < (self.get(barred, b"u" + digest) or b"") for digest in digests)
         )
 
     def shared(self) -> bytes:
@@ -168,6 +209,7 @@ class Snapshot:
         node = stamp_node(stamp)
         return (
             self.head.expired.get(node, b"") < stamp < self.head.seen.get(node, b"")
+            and self.head.expired_automatic.get(node, b"") < stamp
             and not self.has_had(stamp)
             and all(stamp > erasure for _, erasure in self.scan(self.tables.barred, b"u"))
         )

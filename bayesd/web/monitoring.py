@@ -52,7 +52,7 @@ class _Scrape:
 
     def collect(self) -> Iterator[Metric]:
         yield from counted()
-        yield _problems(self._checks)
+        yield from _problems(self._checks)
         yield from _model_gauges(self._state)
         yield from _cluster_gauges(self._state)
         presence = running(self._data_dir)
@@ -64,11 +64,16 @@ def _gauge(name: str, text: str, value: float) -> Metric:
     return GaugeMetricFamily(f"bayesd_{name}", text, value)
 
 
-def _problems(checks: list[Check]) -> Metric:
+def _problems(checks: list[Check]) -> Iterator[Metric]:
     family = GaugeMetricFamily("bayesd_problem", "1 while the dashboard shows this problem.", labels=["problem"])
     for problem in get_args(Problem):
         family.add_metric([problem], any(check.problem == problem for check in checks))
-    return family
+    yield family
+    text = "A day's spam from each login that may be stolen, for the worst ten."
+    logins = GaugeMetricFamily("bayesd_login_sent_spam", text, labels=["login"])
+    for login in (login for check in checks if check.problem == "login_sends_spam" for login in check.accounts):
+        logins.add_metric([login.name], login.count)
+    yield logins
 
 
 def _model_gauges(state: Status) -> Iterator[Metric]:

@@ -42,6 +42,12 @@ groups:
         annotations:
           summary: Over 1% of a day's spam verdicts on {{ $labels.instance }} were reported as wrong. The dashboard says by whom.
 
+      - alert: BayesdLoginSendsSpam
+        expr: bayesd_login_sent_spam > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The login {{ $labels.login }} has sent {{ $value }} spams in a day. Its password may be stolen.
+
       - alert: BayesdMissesRising
         expr: bayesd_problem{problem="misses"} == 1
         for: 15m

@@ -7,7 +7,8 @@ from bayesd.config import Config
 from bayesd.engine.samples import read_sample
 from bayesd.errors import InputError
 from bayesd.evaluation.corpus import Entry
-from bayesd.evaluation.replay import Plan, feedback, replay
+from bayesd.evaluation.feedback import Feedback, feedback
+from bayesd.evaluation.replay import Plan, replay
 from bayesd.mail.extract import extract
 from bayesd.verdict import OPERATOR
 from tests.support.mail import open_engine, samples
@@ -33,7 +34,9 @@ def replayed(plan, mail=MAIL):
 )
 def test_which_labels_each_regime_teaches(regime, untaught):
     for label, verdict in product(("ham", "spam"), ("ham", "unsure", "spam")):
-        assert feedback(regime, label, verdict, random.Random(1)) == (None if (label, verdict) in untaught else label)
+        assert feedback(regime, label, verdict, random.Random(1)) == (
+            None if (label, verdict) in untaught else Feedback(label)
+        )
 
 
 @pytest.mark.parametrize("regime", ["full", "noisy"])

@@ -38,7 +38,9 @@ class Trained(msgspec.Struct):
 
     def learn(self, lesson: Lesson, features: Features) -> None:
         assert lesson.label
-        if lesson.route == "milter":
+        if lesson.is_automatic:
+            self.model.learn_unreported(features, lesson.label, lesson.owners, lesson.sketch or NO_SKETCH)
+        elif lesson.route == "milter":
             self.model.learn_sent(features, lesson.user)
         else:
             self.model.learn(features, lesson.label, lesson.user, lesson.sketch or NO_SKETCH)
@@ -83,7 +85,8 @@ class Replayer:
     def plan(self) -> tuple[int, list[bytes]]:
         """The ledger's position, and the stamps of the lessons in force there, in the order of learning."""
         with self._ledger.read() as snapshot:
-            return snapshot.head.position, learning_order(snapshot.in_force())
+            automatic = (lesson.stamp for lesson in snapshot.automatic_lessons())
+            return snapshot.head.position, learning_order(snapshot.in_force(), automatic)
 
     def learn_in_order(self, position: int, order: list[bytes], starts: Sequence[Checkpoint] = ()) -> Trained:
         """A lesson that is removed meanwhile is passed over. Its removal calls for another replay."""
