@@ -7,6 +7,8 @@ looks like a separator: it holds a full ctime date, or it holds little else and 
 import re
 from collections.abc import Callable, Iterator
 
+from bayesd.mail.raw import Raw
+
 CHUNK_SIZE = 1024 * 1024
 _LOOKAHEAD = 1024  # more than _SEPARATOR can match
 
@@ -25,9 +27,10 @@ def opening(head: bytes) -> int | None:
     return found.end() if found else None
 
 
-def holds_several(data: bytes) -> bool:
-    start = opening(data)
-    return start is not None and _SEPARATOR.search(data, start) is not None
+def holds_several(data: Raw) -> bool:
+    start = opening(data[:CHUNK_SIZE])
+    places = range(start, len(data), CHUNK_SIZE) if start is not None else ()
+    return any(_SEPARATOR.search(data[place : place + CHUNK_SIZE + _LOOKAHEAD]) for place in places)
 
 
 def split(head: bytes, read: Callable[[int], bytes], max_size: int) -> Iterator[tuple[int, int, bytes]]:

@@ -13,7 +13,7 @@ from itertools import repeat
 
 from bayesd.mail.charsets import decode
 from bayesd.mail.parameters import parameters
-from bayesd.mail.raw import BLOCK, MessageFile, Raw, blocks
+from bayesd.mail.raw import BLOCK, MessageFile, Raw, blocks, joined
 from bayesd.mail.transfer import decode_base64, decoded, encoding_in
 
 MAX_HEADER_BYTES = 256 * 1024
@@ -135,8 +135,11 @@ class Part:
 
     def blocks(self) -> Iterator[bytes]:
         """The decoded body a block at a time, with LF line ends."""
-        starts = range(self._start, self._end, BLOCK)
-        return decoded((_with_lf(self._raw[start : min(start + BLOCK, self._end)]) for start in starts), self._encoding)
+        return decoded(map(_with_lf, blocks(self._raw, self._start, self._end)), self._encoding)
+
+    def enclosed_message(self) -> Raw:
+        """The decoded body, in a file if it is large."""
+        return joined(decoded(blocks(self._raw, self._start, self._end), self._encoding))
 
     def decoded_ends(self, size: int) -> bytes:
         """About so much of each end of a body that is over twice as long."""

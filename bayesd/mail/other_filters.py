@@ -5,9 +5,10 @@ teaching, and for a scan in shadow mode, whose verdict files no mail.
 """
 
 import re
+from itertools import chain
 
 from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, decode_words, read_message
-from bayesd.mail.raw import Raw
+from bayesd.mail.raw import Raw, blocks, joined
 from bayesd.mail.subject_tags import untagged
 
 _MOST_WRAPPERS = 4  # each filter on the way may add one
@@ -38,10 +39,10 @@ def as_sent(message: Raw) -> Raw:
         header = _ANY_FIELD.sub(lambda field: b"" if field[1].lower() in verdicts else field[0], header)
     if subject:
         header = _SUBJECT.sub(lambda _: b"Subject: " + subject + b"\n", header, count=1)
-    return header + message[end:]
+    return joined(chain([header], blocks(message, end)))
 
 
-def _wrapped(wrapper: Part, message: Raw) -> bytes | None:
+def _wrapped(wrapper: Part, message: Raw) -> Raw | None:
     """The message that a filter attached to its notice.
 
     SpamAssassin's report_safe and Amavis mark it as the original. Other filters show it by keeping its Message-ID,
@@ -56,9 +57,9 @@ def _wrapped(wrapper: Part, message: Raw) -> bytes | None:
         return None
     last = attached[-1]
     if b"x-spam-type=original" in last.field(b"content-type").replace(b'"', b""):
-        return last.body()
+        return last.enclosed_message()
     if len(attached) == 1 and last.content_type in MESSAGE_TYPES and (own_id := wrapper.field(b"message-id")):
-        return original if read_message(original := last.body()).field(b"message-id") == own_id else None
+        return original if read_message(original := last.enclosed_message()).field(b"message-id") == own_id else None
     return None
 
 

@@ -1,10 +1,15 @@
 """The bytes of a whole message, in memory or in a file."""
 
+import io
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import IO, overload
 
+from bayesd.errors import TemporaryError
+
+MOST_IN_MEMORY = 8 * 1024 * 1024
 BLOCK = 256 * 1024
 """How much of a message is worked on at a time, where all of it has to be gone through."""
 
@@ -68,21 +73,30 @@ class MessageFile(mmap.mmap):
 Raw = bytes | MessageFile
 
 
-def blocks(message: Raw, start: int = 0) -> Iterator[bytes]:
-    for place in range(start, len(message), BLOCK):
-        yield message[place : place + BLOCK]
+def blocks(message: Raw, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+    end = len(message) if end is None else end
+    for place in range(start, end, BLOCK):
+        yield message[place : min(place + BLOCK, end)]
 
 
-def read_whole(source: IO[bytes], most_in_memory: int) -> Raw:
-    """All of a stream. Past the given size it goes to a temporary file that has no name."""
-    start = source.read(most_in_memory + 1)
-    if len(start) <= most_in_memory:
-        return start
-    import shutil
+def joined(pieces: Iterable[bytes]) -> Raw:
+    """As `b"".join`, but a large message goes to a temporary file that has no name. Raises TemporaryError."""
+    rest, kept = iter(pieces), io.BytesIO()
+    while kept.tell() <= MOST_IN_MEMORY:
+        if (piece := next(rest, None)) is None:
+            return kept.getvalue()
+        kept.write(piece)
     import tempfile
 
-    file = tempfile.TemporaryFile()  # noqa: SIM115 - the message closes it
-    file.write(start)
-    shutil.copyfileobj(source, file)
-    file.flush()
+    try:
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - the message closes it
+        file.writelines(chain([kept.getvalue()], rest))
+        file.flush()
+    except OSError as error:
+        raise TemporaryError(f"a large message cannot be written to disk: {error.strerror}") from None
     return MessageFile.of(file)
+
+
+def read_all(source: IO[bytes], start: bytes = b"") -> Raw:
+    """The rest of a stream, after what was already read of it."""
+    return joined(chain([start], iter(lambda: source.read(BLOCK), b"")))

@@ -9,7 +9,7 @@ import turbohtml
 
 from bayesd.errors import InputError
 from bayesd.mail.charsets import decode
-from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, Walk, header_field, read_message
+from bayesd.mail.mime import BLANK_LINE, MAX_HEADER_BYTES, MESSAGE_TYPES, Part, Walk, header_field, read_message
 from bayesd.mail.outlook import msg_header, tnef_messages
 from bayesd.mail.raw import Raw
 from bayesd.verdict import Label
@@ -110,19 +110,19 @@ def _attached(parts: list[Part]) -> Iterator[tuple[Part, Reported | None]]:
                 yield part, Reported(None, receipt_id) if receipt_id else None
 
 
-def _messages_in(part: Part) -> Iterable[bytes]:
+def _messages_in(part: Part) -> Iterable[Raw]:
     if _is_msg(part):
         return [msg_header(part.body())]
     if _is_tnef(part):
         return tnef_messages(part.body())
     if _is_mailbox(part):
         return [b""]
-    return [part.body()] if part.content_type in _HEADER_TYPES or _is_message(part) else []
+    return [part.enclosed_message()] if part.content_type in _HEADER_TYPES or _is_message(part) else []
 
 
-def _is_whole(message: bytes) -> bool:
+def _is_whole(message: Raw) -> bool:
     """Whether it has a header and the blank line that ends one. Some reporters call a header alone a message."""
-    return bool(read_message(message).fields and BLANK_LINE.search(message))
+    return bool(read_message(message).fields and BLANK_LINE.search(message, 0, 4 * MAX_HEADER_BYTES))
 
 
 def _is_message(part: Part) -> bool:

@@ -55,7 +55,7 @@ class FeedbackSession(MailSession):
         return [self._judge(command) for command in commands]
 
     async def take(self, sender: Command, message: Raw) -> list[Reply]:
-        async with self.service.reader.alone_if_large(message):  # its attached messages are copied into memory
+        async with self.service.reader.alone_if_large(message):  # its attached messages are copied
             reply = await self._learn_from(sender, message)
         if not replies.is_positive(reply):
             log.warning("a report is refused: from=%.320r result=%.300r", sender.address, replies.text(reply))

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.raw import BLOCK, Raw, read_all
 from bayesd.service.mailbox_events import Handled, teach_flag, teach_move
 from bayesd.service.service import Service
 from bayesd.store.files import SPOOL_FOLDER, alone_in
@@ -55,7 +56,7 @@ async def _take(file: Path, service: Service) -> None:
         if not service.capacity.reserve(size):
             raise TemporaryError("mail in progress fills limits.buffered_mb")
         try:
-            await _teach(await asyncio.to_thread(file.read_bytes), service)
+            await _teach(*await asyncio.to_thread(_read, file), service)
         finally:
             service.capacity.release(size)
     except InputError as error:
@@ -67,8 +68,14 @@ async def _take(file: Path, service: Service) -> None:
     file.unlink()
 
 
-async def _teach(report: bytes, service: Service) -> None:
-    *fields, message = report.split(b"\0", 4)
+def _read(file: Path) -> tuple[list[bytes], Raw]:
+    """The script's fields, and the message after them."""
+    with file.open("rb") as report:
+        *fields, start = report.read(BLOCK).split(b"\0", 4)
+        return fields, read_all(report, start)
+
+
+async def _teach(fields: list[bytes], message: Raw, service: Service) -> None:
     match [field.decode(errors="replace") for field in fields]:
         case ["move" | "move-seen" as event, user, target, source]:
             await teach_move(service, Handled(user, message), source or None, target, is_read=event == "move-seen")

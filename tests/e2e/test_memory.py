@@ -97,12 +97,20 @@ def by_json(daemon):
     return answer.body["extract"]["text"] == ".Here they are: 😀"
 
 
+def by_lesson(daemon):
+    """As a mailbox has it, with another filter's verdict to take off."""
+    saved = b"From office@example.org Thu Jan  1 00:00:00 2026\r\nX-Other-Filter: spam\r\n" + large()
+    return "outcome" in Api(daemon).post("/api/learn", saved, label="spam")
+
+
 def by_filter(daemon):
     done = daemon.run("filter", stdin=large())
     return unstamped(done.stdout) == large()
 
 
-@pytest.mark.parametrize("send", [by_smtp, by_milter, by_spamd, by_compressed_spamd, by_http, by_json, by_filter])
+@pytest.mark.parametrize(
+    "send", [by_smtp, by_feedback, by_milter, by_spamd, by_compressed_spamd, by_http, by_json, by_lesson, by_filter]
+)
 def test_twelve_messages_of_40_mb_at_once_add_under_60_mb(daemon, hop, send):
     hop.received.clear()
     with growing_by_less_than(60, daemon), ThreadPoolExecutor(12) as clients:
