@@ -11,7 +11,7 @@ from bayesd.cli.ask import ask_daemon
 from bayesd.cli.output import warn
 from bayesd.config import Config
 from bayesd.errors import InputError, TemporaryError
-from bayesd.mail.raw import Raw, read_whole
+from bayesd.mail.raw import Raw, read_all
 from bayesd.mail.stamp import header_fields, stamped_blocks
 from bayesd.protocols.control_codec import Question
 
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, config: Config) -> int:
-    message = read_whole(sys.stdin.buffer, config.limits.message_size)
+    message = read_all(sys.stdin.buffer, most_in_memory=config.limits.message_size)
     try:
         fields = _verdict_fields(message, config, args.user)
     except Exception as error:

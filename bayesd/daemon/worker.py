@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 from collections.abc import Callable, Mapping
 
 import uvloop
@@ -30,7 +31,7 @@ _SERVERS = {
     "http": app.serve,
     "control": control.serve,
 }
-_FOLLOW_SECONDS = 0.05
+_FOLLOW_SECONDS = 0.2
 _RENEWAL_SECONDS = 5
 
 
@@ -42,6 +43,8 @@ def work(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[
 async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Callable[[], None]) -> None:
     engine = Engine(config, watched=True)
     engine.current_model()
+    if not engine.is_read_only:
+        tempfile.tempdir = str(config.data_dir)  # for large messages, since /tmp may be memory
     if config.cluster.url:
         from bayesd.cluster.receipts import RemoteReceipts
 

@@ -79,10 +79,10 @@ def blocks(message: Raw, start: int = 0, end: int | None = None) -> Iterator[byt
         yield message[place : min(place + BLOCK, end)]
 
 
-def joined(pieces: Iterable[bytes]) -> Raw:
+def joined(pieces: Iterable[bytes], most_in_memory: int = MOST_IN_MEMORY) -> Raw:
     """As `b"".join`, but a large message goes to a temporary file that has no name. Raises TemporaryError."""
     rest, kept = iter(pieces), io.BytesIO()
-    while kept.tell() <= MOST_IN_MEMORY:
+    while kept.tell() <= most_in_memory:
         if (piece := next(rest, None)) is None:
             return kept.getvalue()
         kept.write(piece)
@@ -97,6 +97,6 @@ def joined(pieces: Iterable[bytes]) -> Raw:
     return MessageFile.of(file)
 
 
-def read_all(source: IO[bytes], start: bytes = b"") -> Raw:
+def read_all(source: IO[bytes], start: bytes = b"", most_in_memory: int = MOST_IN_MEMORY) -> Raw:
     """The rest of a stream, after what was already read of it."""
-    return joined(chain([start], iter(lambda: source.read(BLOCK), b"")))
+    return joined(chain([start], iter(lambda: source.read(BLOCK), b"")), most_in_memory)

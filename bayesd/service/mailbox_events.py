@@ -9,6 +9,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bayesd.mail.folders import is_filing, judge_folder, judge_move
+from bayesd.mail.raw import Raw
 from bayesd.service.journal import FLUSH_SECONDS
 from bayesd.service.other_filter import teach_other_filter
 from bayesd.service.service import Service, Taught
@@ -20,7 +21,7 @@ class Handled(NamedTuple):
     """A user, and their message: whole, by our id, or both."""
 
     user: str | None
-    message: bytes | None
+    message: Raw | None
     receipt_id: str | None = None
 
 

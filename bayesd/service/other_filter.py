@@ -5,6 +5,7 @@ import logging
 import subprocess
 
 from bayesd.config import OtherFilter
+from bayesd.mail.raw import Raw
 from bayesd.verdict import Label
 
 log = logging.getLogger(__name__)
@@ -12,7 +13,7 @@ log = logging.getLogger(__name__)
 _SECONDS = 5  # later reports wait meanwhile, and so does an IMAP client whose Dovecot reports by HTTP
 
 
-async def teach_other_filter(settings: OtherFilter, label: Label, message: bytes) -> None:
+async def teach_other_filter(settings: OtherFilter, label: Label, message: Raw) -> None:
     """A failure is only logged: the report has taught us, and must not be made again."""
     command = settings.learn_spam if label == "spam" else settings.learn_ham
     if not command:

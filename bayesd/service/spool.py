@@ -1,21 +1,20 @@
-"""Where a message is kept from its first byte until it has been answered: in memory, or in a private file."""
+"""Where a message is kept from its first byte until it has been answered: in memory, or in a private file.
+
+While a worker's clients hold over MOST_IN_MEMORY in all, each message of over one block goes to a file. The file has no
+name, so nobody else can open it and a crash leaves nothing behind. The worker chooses the folder.
+"""
 
 import logging
-import os
 import tempfile
 from io import BytesIO
-from pathlib import Path
 from typing import IO, Literal
 
 from bayesd import metrics
-from bayesd.config import MB, Config
-from bayesd.mail.raw import BLOCK, MessageFile, Raw
+from bayesd.config import Config
+from bayesd.mail.raw import BLOCK, MOST_IN_MEMORY, MessageFile, Raw
 from bayesd.service.capacity import Capacity
 
 log = logging.getLogger(__name__)
-
-IN_MEMORY = 8 * MB
-"""While a worker's clients hold more than this in all, a message of over one block goes to a file."""
 
 Overflow = Literal["size", "buffered", "disk"]
 
@@ -24,7 +23,7 @@ class Spool:
     """One message at a time. Its bytes count against `limits.buffered_mb` until `clear`, wherever they are."""
 
     def __init__(self, capacity: Capacity, config: Config) -> None:
-        self._capacity, self._config, self._most = capacity, config, config.limits.message_size
+        self._capacity, self._most = capacity, config.limits.message_size
         self.size = 0
         """All that was written, whether or not it was kept."""
         self.overflow: Overflow | None = None
@@ -44,7 +43,7 @@ class Spool:
             self._give_up("buffered")
         else:
             self._reserved += len(data)
-            if self._file or (self.size > BLOCK and self._capacity.buffered > IN_MEMORY):
+            if self._file or (self.size > BLOCK and self._capacity.buffered > MOST_IN_MEMORY):
                 self._write_to_file(data)
             else:
                 self._memory.write(data)
@@ -62,7 +61,7 @@ class Spool:
     def _write_to_file(self, data: bytes | bytearray) -> None:
         try:
             if not self._file:
-                self._file = _nameless_file(self._config.data_dir)
+                self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                 _write_all(self._file, self._memory.getbuffer())
                 self._memory = BytesIO()
             _write_all(self._file, memoryview(data))
@@ -81,12 +80,6 @@ class Spool:
         if self._file:
             self._file.close()
         self._reserved, self._memory, self._file = 0, BytesIO(), None
-
-
-def _nameless_file(folder: Path) -> IO[bytes]:
-    """Nobody else can open it, and a crash leaves nothing behind. The temporary folder is second, as it may be RAM."""
-    is_read_only = os.statvfs(folder).f_flag & os.ST_RDONLY
-    return tempfile.TemporaryFile(dir=None if is_read_only else folder, buffering=0)
 
 
 def _write_all(file: IO[bytes], data: memoryview) -> None:

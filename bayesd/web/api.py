@@ -120,7 +120,7 @@ class Api:
         about = await from_request(request, shape, self._service)
         if about.user is None and self._access.may_only_teach(request):
             raise Refusal(403, "this token can only teach in a user's name, so give `user`")
-        if about.message and mbox.holds_several(about.message):
+        if await self._service.reader.read(mbox.holds_several, about.message or b""):
             raise InputError(
                 "this is an mbox of several messages: send each without its `From ` line, or use `bayesd learn`"
             )

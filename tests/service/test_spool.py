@@ -6,36 +6,37 @@ from pathlib import Path
 import pytest
 
 from bayesd.config import MB, Config
-from bayesd.mail.raw import BLOCK, MessageFile
+from bayesd.mail.raw import BLOCK, MOST_IN_MEMORY, MessageFile
 from bayesd.service.capacity import Capacity
-from bayesd.service.spool import IN_MEMORY, Spool
+from bayesd.service.spool import Spool
 from tests.support.mail import message
 from tests.support.smtp import relaying
 
 
 @pytest.fixture
-def capacity():
+def capacity(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     return Capacity(Config())
 
 
-def filled(capacity, folder, size):
-    spool = Spool(capacity, Config(data=str(folder)))
+def filled(capacity, size):
+    spool = Spool(capacity, Config())
     spool.write(b"a" * 10)
     spool.write(b"b" * (size - 10))
     return spool
 
 
-def test_only_large_messages_go_to_disk_and_only_while_much_is_held(capacity, tmp_path):
-    kinds = [type(filled(capacity, tmp_path, size).take()) for size in (IN_MEMORY, BLOCK, BLOCK + 1)]
+def test_only_large_messages_go_to_disk_and_only_while_much_is_held(capacity):
+    kinds = [type(filled(capacity, size).take()) for size in (MOST_IN_MEMORY, BLOCK, BLOCK + 1)]
     assert kinds == [bytes, bytes, MessageFile]
-    assert capacity.buffered == IN_MEMORY + 2 * BLOCK + 1
+    assert capacity.buffered == MOST_IN_MEMORY + 2 * BLOCK + 1
 
 
 def test_a_file_has_no_name_and_lasts_as_long_as_its_message(capacity, tmp_path):
     def open_files():
         return [each for each in Path("/proc/self/fd").iterdir() if str(tmp_path) in os.path.realpath(each)]
 
-    spool = filled(capacity, tmp_path, IN_MEMORY + 1)
+    spool = filled(capacity, MOST_IN_MEMORY + 1)
     taken = spool.take()
     spool.clear()
     assert (capacity.buffered, taken[8:12], [*tmp_path.iterdir()]) == (0, b"aabb", [])
