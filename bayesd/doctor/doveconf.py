@@ -60,10 +60,11 @@ class DovecotConfig(NamedTuple):
         return takewhile(lambda n: self.sieve.get(pattern.format(n) if n > 1 else first), count(1))
 
     def scripts(self) -> list[Path]:
-        """The operator's Sieve scripts that run before a user's own, at delivery or on an IMAP event."""
+        """The operator's Sieve scripts that run before or after a user's own, at delivery or on an IMAP event."""
         if self.version == "2.4":
             return [Path(script.get("path")) for script in self.root.named("sieve_script").values()]
-        names = [f"sieve_before{n if n > 1 else ''}" for n in self.numbered("sieve_before{}")]
+        kinds = ("sieve_before{}", "sieve_after{}")
+        names = [kind.format(n if n > 1 else "") for kind in kinds for n in self.numbered(kind)]
         for number in self.numbered("imapsieve_mailbox{}_name"):
             names += [f"imapsieve_mailbox{number}_before", f"imapsieve_mailbox{number}_after"]
         return [Path(place.removeprefix("file:").partition(";")[0]) for place in map(self.sieve.get, names) if place]

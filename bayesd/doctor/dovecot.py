@@ -22,7 +22,8 @@ from bayesd.doctor.site import Site
 from bayesd.errors import ConfigError
 from bayesd.store.files import SPOOL_FOLDER
 
-SERVICE = "bayesd-report"
+SERVICE, HOLD_SERVICE = "bayesd-report", "bayesd-hold"
+FILING_SCRIPTS = ("hold-spam.sieve", "file-spam.sieve")
 _REINSTALL = "install the files of config/dovecot again, as docs/dovecot.md says"
 _PATIENCE_SECONDS = 20
 
@@ -43,6 +44,7 @@ def check_dovecot(site: Site, folder: Path | None) -> Generator[Finding, None, b
     yield from findings
     if site.daemon and all(finding.level != "fault" for finding in findings):
         yield _probe(site, service)
+    yield from _check_hold(dovecot)
     return True
 
 
@@ -56,15 +58,36 @@ def _check_sieve(dovecot: DovecotConfig) -> Iterator[Finding]:
     for plugin in ("sieve_imapsieve", "sieve_extprograms"):
         if plugin not in dovecot.sieve.words("sieve_plugins"):
             yield _broken(f"the plugin {plugin} is not loaded", "add it to sieve_plugins")
-    extensions = dovecot.sieve.words("sieve_global_extensions") + dovecot.sieve.words("sieve_extensions")
-    if "vnd.dovecot.pipe" not in (word.lstrip("+") for word in extensions):
+    if not _has_extension(dovecot, "vnd.dovecot.pipe"):
         yield _broken("Sieve scripts may not pipe", "add +vnd.dovecot.pipe to sieve_global_extensions")
     scripts = {script.name: script for script in dovecot.scripts()}
     if "report-move.sieve" not in scripts:
         yield _broken("no rule runs report-move.sieve, or Dovecot stops at a gap in the rules' numbers before it")
-    for name in ("report-move.sieve", "file-spam.sieve"):
+    for name in ("report-move.sieve", *FILING_SCRIPTS):
         if name in scripts and (error := _compile(dovecot, scripts[name])):
             yield fault(f"Dovecot cannot run {scripts[name]}: {error}", _REINSTALL)
+
+
+def _has_extension(dovecot: DovecotConfig, name: str) -> bool:
+    listed = dovecot.sieve.words("sieve_global_extensions") + dovecot.sieve.words("sieve_extensions")
+    return name in (word.lstrip("+") for word in listed)
+
+
+def _check_hold(dovecot: DovecotConfig) -> Iterator[Finding]:
+    """That users' rules see spam, and cannot forward it."""
+    service = dovecot.root.named("service").get(HOLD_SERVICE, Block())
+    socket = dovecot.socket(dovecot.sieve.get("sieve_filter_socket_dir")) / HOLD_SERVICE
+    unseen = "spam goes to Junk before users' own Sieve rules see it"
+    if not _has_extension(dovecot, "vnd.dovecot.filter"):
+        yield warning(unseen, "add +vnd.dovecot.filter to sieve_global_extensions")
+    elif socket not in map(dovecot.socket, service.named("unix_listener")):
+        yield warning(unseen, f"give the service {HOLD_SERVICE} a unix_listener in sieve_filter_socket_dir")
+    elif os.geteuid() == 0:
+        command, user = _command(service), service.get("user") or "root"
+        as_user = [find_program("runuser") or "runuser", "-u", user, "--", *command, PROBER]
+        done = subprocess.run(as_user, input="", capture_output=True, text=True, errors="replace", cwd="/")
+        if done.returncode:
+            yield fault(f"Dovecot defers all spam: {done.stderr.strip()}", f"let {user} run {' '.join(command)}")
 
 
 def _compile(dovecot: DovecotConfig, script: Path) -> str | None:

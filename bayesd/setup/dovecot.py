@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bayesd.doctor.doveconf import DovecotConfig, read_dovecot
-from bayesd.doctor.dovecot import SERVICE
+from bayesd.doctor.dovecot import FILING_SCRIPTS, HOLD_SERVICE, SERVICE
 from bayesd.doctor.programs import find_program
 from bayesd.mail.folders import judge_folder
 from bayesd.setup.plan import Plan, as_bytes, joined, read_text
@@ -38,7 +38,7 @@ def obstacle(dovecot: DovecotConfig) -> str | None:
         return "Dovecot has no Sieve. Install it (Debian: dovecot-sieve and dovecot-lmtpd), and run setup again."
     if SERVICE in dovecot.root.named("service"):
         return f"Dovecot has its own `service {SERVICE}`. Remove the file that defines it, and run setup again."
-    if dovecot.sieve.get("sieve_before10") or dovecot.sieve.get("imapsieve_mailbox10_name"):
+    if any(map(dovecot.sieve.get, ("sieve_before10", "sieve_after10", "imapsieve_mailbox10_name"))):
         return (
             "Dovecot's Sieve rules already use the number 10. Add these lines, with the next free numbers, and the "
             f"scripts that they name:\n\n{recipe('config/dovecot/dovecot-2.3.conf')}"
@@ -66,22 +66,25 @@ def plan_dovecot(plan: Plan, dovecot: DovecotConfig, account: str) -> None:
         "/etc/dovecot": folder,
         "/var/lib/bayesd": plan.config.data_dir,
         "user = bayesd": f"user = {account}",
+        "user = dovecot": f"user = {dovecot.root.get('default_internal_user') or 'dovecot'}",
         "group = dovecot": f"group = {dovecot.root.get('default_internal_group') or 'dovecot'}",
         "namespace inbox": f"namespace {namespace}".rstrip(),
         "mailbox Junk": f'mailbox "{mailbox}"',
         ':create "Junk"': f':create "{junk}"',
     }
-    if sockets := dovecot.sieve.get("sieve_pipe_socket_dir"):
-        places |= {"socket_dir = .": f"socket_dir = {sockets}", "unix_listener ": f"unix_listener {sockets}/"}
+    for setting, service in (("sieve_pipe_socket_dir", SERVICE), ("sieve_filter_socket_dir", HOLD_SERVICE)):
+        if sockets := dovecot.sieve.get(setting):
+            places[f"{setting} = ."] = f"{setting} = {sockets}"
+            places[f"unix_listener {service}"] = f"unix_listener {sockets}/{service}"
     last = f"dovecot-{dovecot.version}.conf"
     first = ["dovecot-2.3-defaults.conf"] if dovecot.version == "2.3" else []
     texts = {
         name: recipe(f"config/dovecot/{name}", places)
-        for name in (*first, last, "bayesd-spool", "report-move.sieve", "file-spam.sieve")
+        for name in (*first, last, "bayesd-spool", "bayesd-hold", "report-move.sieve", *FILING_SCRIPTS)
     }
     texts[last] += "".join(f"\n{block}\n" for block in _this_sites_blocks(plan, dovecot, account))
     if plan.config.headers.shadow:
-        texts["file-spam.sieve"] = _SHADOW_SCRIPT
+        texts |= dict.fromkeys(FILING_SCRIPTS, _SHADOW_SCRIPT)
     for name, text in texts.items():
         plan.write(folder / "bayesd" / name, text)
     main = read_text(dovecot.file) or ""

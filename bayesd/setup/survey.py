@@ -31,7 +31,7 @@ def make_plan(host: Host, config: Config, switch: bool) -> Plan:
     if switch:
         plan.set("headers.shadow", False)
         plan.reasons.append(
-            "Shadow mode ends. Take the old filter out, or turn off its spam headers, when you are sure."
+            "Shadow mode ends. Take the old filter out when you are sure, or keep it as docs/requests.md says."
         )
     if dovecot:
         plan_dovecot(plan, dovecot, host.account)

@@ -143,8 +143,12 @@ def test_the_doctor_finds_each_break_in_dovecots_route(around, tmp_path):
             (ours / "report-move.sieve", '"imapsieve",', '"imapsift",', "cannot run"),
             (it.dovecot.config, "sieve_pipe_bin_dir", "sieve_pipe_socket_dir", "no socket in sieve_pipe_socket_dir"),
             (it.dovecot.config, "+vnd.dovecot.pipe", "", "may not pipe"),
+            (ours / "dovecot-2.3.conf", "bayesd/bayesd-hold", "bayesd/gone", "defers all spam"),
+            (ours / "file-spam.sieve", "fileinto :create", "filein", "cannot run"),
+            (ours / "dovecot-2.3.conf", "listener bayesd-hold", "listener other", "before users' own Sieve rules"),
+            (it.dovecot.config, "+vnd.dovecot.filter", "", "before users' own Sieve rules"),
         ]:
             sound = file.read_text()
             file.write_text(sound.replace(old, new))
-            assert re.match(f"fault: .*{words}", problems(it)[0])
+            assert re.match(f"{'warning' if 'own Sieve' in words else 'fault'}: .*{words}", problems(it)[0])
             file.write_text(sound)

@@ -1,4 +1,4 @@
-"""A private Dovecot 2.3 on loopback. It needs root. Every name is an account, and all have one password."""
+"""A private Dovecot on loopback. It needs root. Every name is an account, and all have one password."""
 
 import imaplib
 import shutil
@@ -10,24 +10,17 @@ from pathlib import Path
 import trustme
 
 from tests.support.daemon import Daemon, free_port, wait_for
+from tests.support.debian import debian, inside
 from tests.support.programs import program
 from tests.support.server import Server
 
 SHIPPED = Path(__file__).parents[2] / "config" / "dovecot"
 PASSWORD = "open-sésame"
 
-_CONFIG = """
-base_dir = {folder}/run
-state_dir = {folder}/state
-log_path = {folder}/log
-listen = 127.0.0.1
-hostname = mail.example.com
-protocols = imap lmtp
+_ONLY_2_3 = """
 ssl_cert = <{folder}/server.pem
 ssl_key = <{folder}/server.pem
-auth_failure_delay = 0
 mail_location = maildir:~/Maildir
-mail_fsync = never
 passdb {{
   driver = static
   args = password={password}
@@ -36,6 +29,34 @@ userdb {{
   driver = static
   args = uid=nobody gid=nogroup home={folder}/mail/%u allow_all_users=yes
 }}
+"""
+_ONLY_2_4 = """dovecot_config_version = 2.4.0
+dovecot_storage_version = 2.4.0
+ssl_server_cert_file = {folder}/server.pem
+ssl_server_key_file = {folder}/server.pem
+mail_driver = maildir
+mail_path = ~/Maildir
+passdb static {{
+  password = {password}
+}}
+userdb static {{
+  allow_all_users = yes
+  fields {{
+    uid = nobody
+    gid = nogroup
+    home = {folder}/mail/%{{user}}
+  }}
+}}
+"""
+_CONFIG = """
+base_dir = {folder}/run
+state_dir = {folder}/state
+log_path = {folder}/log
+listen = 127.0.0.1
+hostname = mail.example.com
+protocols = imap lmtp
+auth_failure_delay = 0
+mail_fsync = never
 namespace inbox {{
   inbox = yes
 }}
@@ -69,6 +90,8 @@ class Dovecot(Server):
     """
 
     PROGRAM, STARTED = "dovecot", "starting up"
+    BASE = _ONLY_2_3 + _CONFIG
+    WITH_RECIPE = "!include bayesd/dovecot-2.3-defaults.conf\n{}\n!include bayesd/dovecot-2.3.conf\n"
 
     def __init__(self, settings="", recipe=False, accounts=()):
         self.imap, self.imaps, self.lmtp = free_port(), free_port(), free_port()
@@ -80,7 +103,7 @@ class Dovecot(Server):
         authority, self.ca_file = trustme.CA(), self.folder / "ca.pem"
         authority.cert_pem.write_to_path(self.ca_file)
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
-        base = _CONFIG.format(folder=self.folder, password=PASSWORD, imap=self.imap, imaps=self.imaps, lmtp=self.lmtp)
+        base = self.BASE.format(folder=self.folder, password=PASSWORD, imap=self.imap, imaps=self.imaps, lmtp=self.lmtp)
         if self._accounts:
             (self.folder / "accounts").write_text("".join(f"{name}:::::::\n" for name in self._accounts))
             listed = f"driver = passwd-file\n  args = {self.folder}/accounts\n  default_fields = uid"
@@ -88,7 +111,10 @@ class Dovecot(Server):
         self.config.write_text(base + self._settings)
         if self._recipe:
             self._install()
-        return [self.program, "-F", "-c", self.config]
+        return self.command("dovecot", "-F")
+
+    def command(self, name, *arguments):
+        return [program(name), "-c", self.config, *arguments]
 
     @property
     def config(self):
@@ -128,9 +154,18 @@ class Dovecot(Server):
         places = {"/etc/dovecot": self.folder, "/var/lib/bayesd": self.data, "user = bayesd": "user = daemon"}
         for file in installed.glob("*.conf"):
             file.write_text(reduce(lambda text, old: text.replace(old, str(places[old])), places, file.read_text()))
-        own = self.config.read_text()
-        self.config.write_text(f"!include bayesd/dovecot-2.3-defaults.conf\n{own}\n!include bayesd/dovecot-2.3.conf\n")
-        subprocess.run([program("sievec"), "-c", self.config, installed], check=True)
+        self.config.write_text(self.WITH_RECIPE.format(self.config.read_text()))
+        subprocess.run(self.command("sievec", installed), check=True)
+
+
+class Dovecot24(Dovecot):
+    """That of Debian 13. It takes no `accounts`."""
+
+    BASE, WITH_RECIPE = _ONLY_2_4 + _CONFIG, "{}\n!include bayesd/dovecot-2.4.conf\n"
+
+    def command(self, name, *arguments):
+        root = debian("trixie", "dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve")
+        return inside(root, name, "-c", self.config, *arguments, shared=self.folder)
 
 
 class Client(imaplib.IMAP4):
