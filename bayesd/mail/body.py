@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bayesd.mail.charsets import decode
-from bayesd.mail.content import MAX_ANCHORS, MAX_IMAGES, MAX_TEXT, Content, read_plain
-from bayesd.mail.html.page import opening_tags, read_page
+from bayesd.mail.content import MAX_TEXT, Content, read_plain
+from bayesd.mail.html.page import read_page
 from bayesd.mail.invitation import read_invitation
 from bayesd.mail.mime import MESSAGE_TYPES, Part
 from bayesd.mail.pdf import read_pdf
@@ -17,8 +17,8 @@ MAX_PARTS_READ = 4
 MAX_SOURCE = 4 * 1024 * 1024
 """Bytes of one part that are read in search of text, not counting the images within it."""
 MAX_TAGS = 20_000
-MAX_MARKUP = 1000
 MAX_WHOLE_PDF = 1024 * 1024
+_MAX_DESCRIPTION = 1000
 _PDF_ENDS = 128 * 1024
 _MAX_SNIFFED = 50
 _MAX_INVITATION = 256 * 1024
@@ -44,12 +44,13 @@ class Body(NamedTuple):
     """All the parts' `Content` together."""
 
     text: bytes
-    anchors: list[tuple[bytes, bytes]]
+    targets: list[bytes]
     link_count: int
     images: list[bytes]
     hidden: int
     disguises: set[str]
-    markup: bytes
+    parts: bytes
+    """The type and file name of the first parts, one a line."""
     size: int
     """How many characters of text and HTML were read."""
     is_bounce: bool
@@ -60,7 +61,7 @@ class Body(NamedTuple):
 def read_body(message: Part) -> Body:
     parts = message.leaves(enter_messages=True)
     status = _delivery_status(message, parts)
-    markup, size, contents = list(map(_describe, parts[:8])), 0, []
+    size, contents = 0, []
     for part, form, is_attached in _shown(parts, status):
         if form == "pdf":
             contents.append(read_pdf(part.body() if part.size <= MAX_WHOLE_PDF else part.decoded_ends(_PDF_ENDS)))
@@ -68,7 +69,6 @@ def read_body(message: Part) -> Body:
         if form == "html":
             source = decode(_html_source(part), part.charset, is_html=True)
             content = read_page(source, runs_scripts=is_attached)
-            markup.append(opening_tags(source, MAX_MARKUP))
         elif form == "calendar":
             source = decode(part.body(_MAX_INVITATION), part.charset)
             content = read_invitation(source)
@@ -78,12 +78,12 @@ def read_body(message: Part) -> Body:
         size += len(source)
     return Body(
         _shared([content.text for content in contents if content.text]),
-        [anchor for content in contents for anchor in content.anchors][:MAX_ANCHORS],
+        [target for content in contents for target in content.targets],
         sum(content.link_count for content in contents),
-        [image for content in contents for image in content.images][:MAX_IMAGES],
+        [image for content in contents for image in content.images],
         sum(content.hidden for content in contents),
         {name for content in contents for name in content.disguises},
-        cut("\n".join(markup).encode(errors="replace"), MAX_MARKUP),
+        cut("\n".join(map(_describe, parts[:8])).encode(errors="replace"), _MAX_DESCRIPTION),
         size,
         status is not None,
         next(filter(None, (part.charset for part in parts[:8])), b""),

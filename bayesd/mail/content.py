@@ -6,9 +6,8 @@ from bayesd.mail.text import as_read
 
 MAX_TEXT = 3000
 """Bytes."""
-MAX_ANCHORS = 40
-MAX_IMAGES = 20
-MAX_ANCHOR_TEXT = 80
+MAX_TARGETS = 16
+MAX_IMAGES = 4
 _MAX_ADDRESS = 2000
 _MAX_DATA_ADDRESS = 30
 _LINK_WINDOW = 16 * 1024
@@ -17,12 +16,12 @@ _SCHEME = re.compile(r"(?i)(?:https?|ftp)$")
 
 
 class Content:
-    __slots__ = ("anchors", "disguises", "hidden", "images", "link_count", "text")
+    __slots__ = ("disguises", "hidden", "images", "link_count", "targets", "text")
 
     def __init__(self) -> None:
         self.text = b""
-        self.anchors: list[tuple[bytes, bytes]] = []
-        """The target and the text of the first links. An address that is merely written out has no text."""
+        self.targets: list[bytes] = []
+        """The first distinct addresses that its links lead to."""
         self.link_count = 0
         self.images: list[bytes] = []
         self.hidden = 0
@@ -37,10 +36,10 @@ class Content:
     def set_text(self, text: str, *, keeps_lines: bool) -> None:
         self.text = as_read(text, MAX_TEXT, self.disguises, keeps_lines=keeps_lines)
 
-    def add_link(self, target: str, text: str = "") -> None:
+    def add_link(self, target: str) -> None:
         self.link_count += 1
-        if len(self.anchors) < MAX_ANCHORS:
-            self.anchors.append((_address(target), " ".join(text[:500].split())[:MAX_ANCHOR_TEXT].encode()))
+        if len(self.targets) < MAX_TARGETS and (address := _address(target)) not in self.targets:
+            self.targets.append(address)
 
     def add_links_in(self, text: str) -> None:
         """The addresses that are written out near the start of a text."""

@@ -31,7 +31,7 @@ class Extract(msgspec.Struct, array_like=True):
     links: bytes = b""
     """Where the first links lead, one a line, without the scheme."""
     markup: bytes = b""
-    """The shape of the body: its parts' types and file names, and the first HTML tags."""
+    """The parts' types and file names, one a line. In older lessons the first HTML tags follow."""
     size: int = 0
     """How many characters of text and HTML were read."""
     link_count: int = 0
@@ -76,8 +76,8 @@ def extract_from(message: Part, authserv_ids: Collection[str] = (), envelope: En
         sender=name,
         text=body.text,
         headers=_valid(chosen_fields(message.fields, outside_hops(message, envelope))),
-        links=_valid(link_targets([target for target, _ in body.anchors])),
-        markup=body.markup,
+        links=_valid(link_targets(body.targets)),
+        markup=body.parts,
         size=body.size,
         link_count=body.link_count,
         bounce=body.is_bounce,

@@ -6,8 +6,9 @@ import zlib
 from collections.abc import Iterator
 from itertools import islice
 
-from bayesd.mail.content import MAX_ANCHORS, Content
+from bayesd.mail.content import Content
 
+_MAX_LINKS = 400
 _MAX_STREAMS = 100
 _MAX_INFLATED = 1024 * 1024
 _URI = re.compile(rb"(?s)/URI\s{0,20}(?:\(((?:[^\\()]|\\.|\([^\\()]{0,200}\)){1,2000}+)\)|<([\s0-9A-Fa-f]{1,4000}+)>)")
@@ -18,7 +19,7 @@ _OBJECT_STREAM = re.compile(rb"(?s)/ObjStm.{0,400}?stream\r?\n")
 def read_pdf(data: bytes) -> Content:
     content = Content()
     links = (link for objects in _objects(data) for link in _URI.finditer(objects))
-    for target in dict.fromkeys(map(_target, islice(links, 10 * MAX_ANCHORS))):
+    for target in dict.fromkeys(map(_target, islice(links, _MAX_LINKS))):
         content.add_link(target.decode(errors="replace"))
     return content
 

@@ -2,6 +2,7 @@
 
 from bayesd.mail.addresses import domain_of
 from bayesd.mail.body import Body
+from bayesd.mail.content import MAX_IMAGES
 from bayesd.mail.links import hosts_of
 from bayesd.mail.origin import NULL_SENDER
 from bayesd.mail.sender import Sender
@@ -9,7 +10,6 @@ from bayesd.mail.sender import Sender
 MAX_SIGNALS = 600
 _PREVIEW_CHARACTERS = 250
 """Wanted newsletters hide about this much, for the inbox to show beside the subject."""
-_MAX_IMAGES = 4
 
 
 def signals_of(sender: Sender, envelope_sender: bytes, body: Body) -> bytes:
@@ -21,5 +21,5 @@ def signals_of(sender: Sender, envelope_sender: bytes, body: Body) -> bytes:
     if envelope_sender:
         lines.append(b"envelope " + (b"null" if envelope_sender == NULL_SENDER else domain_of(envelope_sender)))
     lines += [(b"%b-%b %b" % result).rstrip() for result in sender.results]
-    lines += [b"image " + host for host in hosts_of(body.images[:_MAX_IMAGES])]
+    lines += [b"image " + host for host in hosts_of(body.images[:MAX_IMAGES])]
     return b"\n".join(lines)[:MAX_SIGNALS]

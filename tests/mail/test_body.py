@@ -117,7 +117,7 @@ INVITATION = b"BEGIN:VCALENDAR\r\nSUMMARY:%b\r\nURL:%b\r\nEND:VCALENDAR\r\n" % (
 )
 def test_an_attachment_that_carries_the_pitch(kind, name, content):
     found = body(multipart(b"\n", attachment(kind, name, content)))
-    assert (found.text, found.anchors[0][0]) == (PITCH, LINK)
+    assert (found.text, found.targets) == (PITCH, [LINK])
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_an_attachment_that_carries_the_pitch(kind, name, content):
 )
 def test_the_links_of_a_pdf(objects):
     found = body(multipart(b"\nSee this", attachment(b"application/octet-stream", b"fee.pdf", b"%PDF-1.7\n" + objects)))
-    assert (found.text, found.anchors) == (b"See this", [(LINK, b"")])
+    assert (found.text, found.targets) == (b"See this", [LINK])
 
 
 def test_other_attachments_are_not_read():

@@ -97,6 +97,10 @@ def test_hidden_elements_are_cut(hidden):
         '<p style="text-indent:-9999px">no<br>yes</p>',
         '<p style="display:none;display:var(--shown)">yes</p>',
         '<p style="color:transparent;background:linear-gradient(red,blue);background-clip:text">yes</p>',
+        '<p style="opacity:0;animation:appear 1s forwards">yes</p>',
+        "<style>@supports (no:such){p{display:none}}</style><p>yes</p>",
+        "<style>p{display:none}@supports (display:block){p{display:block}}</style><p>yes</p>",
+        "<style>p{display:none;&{display:block}}</style><p>yes</p>",
         '<a title="Ten hidden gems">yes</a>',
         '<style>.text{font-size:1rem}</style><table><td style="font-size:0"><div class="text">yes</div></td>',
         '<table><td style="font-size:0"><div style="font:16px Arial">yes</div></td>',
@@ -118,7 +122,7 @@ def test_links_and_images_are_those_that_are_shown():
         '<div hidden><a href="https://c.example/">no</a><img src="https://c.example/logo"></div>'
         '<a href="https://d.example/" style="font-size:0">no</a><form action="https://e.example/">'
     )
-    assert page.anchors == [(b"https://a.example/?x=1&y=2", b"Your bank"), (b"https://e.example/", b"")]
+    assert page.targets == [b"https://a.example/?x=1&y=2", b"https://e.example/"]
     assert page.images == [b"https://b.example/logo"]
     assert page.hidden == len("nono")
 

@@ -192,6 +192,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "background-image": lambda text: bool(_IMAGE.search(text)),
     "background-clip": lambda text: text == "text",
     "text-shadow": _is_set,
+    "animation": _is_set,
     "position": _one_of("static", "relative", "absolute", "fixed", "sticky"),
     "float": {"none": False, "left": True, "right": True}.__getitem__,
     **dict.fromkeys(("overflow-x", "overflow-y"), _one_of("visible", "hidden", "clip", "scroll", "auto")),
@@ -208,6 +209,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "unicode-bidi": lambda text: text.endswith("override"),
 }
 _ALIASES = {f"-webkit-{name}": name for name in ("transform", "clip-path", "background-clip", "opacity", "filter")}
+_ALIASES |= dict.fromkeys(("animation-name", "-webkit-animation", "-webkit-animation-name"), "animation")
 _LONGHANDS = {
     **{name: (name,) for name in _READERS},
     **{name: tuple(f"{name}-{side}" for side in _SIDES) for name in ("margin", "padding")},

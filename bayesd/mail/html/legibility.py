@@ -19,9 +19,13 @@ SMALL_MOVE = 200
 """Pixels. Moves of no more than this are layout, and are not added up."""
 _LIGHT = 200
 
+# The element may be: not rendered; a block though its tag is inline; the reverse; padded at its sides; a flex container;
+# out of the flow; invisible; in a tiny font; in a light colour; on a dark one; clipped, faded, shrunk or moved; on a
+# line that is moved off the page; written from right to left by force.
 REMOVED, APART, JOINED, SPACED, FLEX, LIFTED, INVISIBLE, SMALL, LIGHT_TEXT, DARK_GROUND, BOXED, INDENTED, TURNED = (
     1 << bit for bit in range(13)
 )
+HIDING = REMOVED | INVISIBLE | SMALL | LIGHT_TEXT | DARK_GROUND | BOXED | INDENTED
 
 _DISPLAYS = {"none": REMOVED, "flex": APART | FLEX}
 

@@ -5,7 +5,6 @@ every element from Python would cost several times as much as that, so only the 
 at, and the library gathers the text.
 """
 
-import re
 from contextlib import suppress
 
 import turbohtml
@@ -20,9 +19,7 @@ from bayesd.mail.text import PARAGRAPH
 
 _TARGETS = {"a": "href", "area": "href", "form": "action"}
 _OF_INTEREST = (*_TARGETS, "img", "details", *NEVER_SHOWN)
-_INLINE = f":not({','.join(APART_TAGS)})"
-_BODY = re.compile(r"<(?:[bB][oO][dD][yY]|/[hH][eE][aA][dD]>)")
-_TAG = re.compile(r"<[a-zA-Z/][^<>]*+>?")
+_INLINE = f"a,span,font,b,strong,:not({','.join(APART_TAGS)})"  # the commonest are named, to be matched sooner
 
 
 def read_page(source: str, *, runs_scripts: bool = False) -> Content:
@@ -43,12 +40,6 @@ def read_page(source: str, *, runs_scripts: bool = False) -> Content:
     return content
 
 
-def opening_tags(source: str, window: int) -> str:
-    """The first tags of the body."""
-    start = body.start() if (body := _BODY.search(source)) else 0
-    return "".join(_TAG.findall(source, start, start + window)).replace("\n", " ")
-
-
 def _take_links(body: Element, content: Content) -> None:
     """Notes the links and images, and removes the elements whose content is never shown."""
     for element in body.iter_elements(_OF_INTEREST):
@@ -56,10 +47,9 @@ def _take_links(body: Element, content: Content) -> None:
         if tag == "img":
             content.add_image(element.attr("src") or "")
         elif tag in _TARGETS:
-            if target := element.attr(_TARGETS[tag]) or element.attr("xlink:href"):
-                text = "" if tag == "form" else element.text
-                if text.strip() or tag != "a" or element.select_one("*"):
-                    content.add_link(target, text)
+            target = element.attr(_TARGETS[tag]) or element.attr("xlink:href")
+            if target and (tag != "a" or element.select_one("*") or element.text.strip()):
+                content.add_link(target)
         elif tag != "details":
             element.clear()
         elif element.attr("open") is None:

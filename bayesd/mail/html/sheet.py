@@ -10,11 +10,12 @@ from turbohtml import Element, SelectorSyntaxError
 
 from bayesd.mail.html.css import BLOCKS, STRING, URL, Block, without_comments
 from bayesd.mail.html.defaults import APART_TAGS, irrelevant_to
-from bayesd.mail.html.legibility import SPACED
+from bayesd.mail.html.legibility import HIDING, SPACED
 from bayesd.mail.html.memo import Memo
 from bayesd.mail.html.values import WINDOW_HEIGHT, WINDOW_WIDTH, length
 
 _MAX_SELECTOR = 1000
+_GROUPS_IN_DOUBT = ("@supports", "@layer", "@container", "@scope")
 _ANY_ELEMENT = Element("p")
 
 _UP_TO_BRACE = re.compile(rf"""(?s)((?:[^{{}}"'(\\]++|(?<=url){URL[3:]}|\(|\\.?|{STRING})*+)([{{}}]|\Z)""")
@@ -76,8 +77,10 @@ class Sheet:
         """Those that raise a concern."""
         self.blocks: set[Block] = set()
         order = count()
-        for selectors, text in chain.from_iterable(map(_rules_in, css.split("\0"))):
+        for selectors, text, is_certain in chain.from_iterable(map(_rules_in, css.split("\0"))):
             block = BLOCKS[has_quirks][text]
+            if not is_certain and block.concerns & HIDING:
+                continue
             for selector in _SELECTORS[selectors] if block.normal or block.important else ():
                 rule = Rule(selector.specificity, next(order), selector, block)
                 self.blocks.add(block)
@@ -120,31 +123,28 @@ def _feature_holds(bound: str, name: str, value: str) -> bool:
     return {"min-": _MEDIA[name] >= limit, "max-": _MEDIA[name] <= limit, "": _MEDIA[name] == limit}[bound]
 
 
-def _rules_in(sheet: str) -> Iterator[tuple[str, str]]:
-    """The selectors and the block of each rule that is in force."""
-    selectors, groups, skipped = None, 0, 0
+def _rules_in(sheet: str) -> Iterator[tuple[str, str, bool]]:
+    """The selectors and the block of each rule that may be in force, and whether it surely is."""
+    selectors, skipped = None, 0
+    certainty = [True]  # of the sheet, and of each group of rules that is open
     for text, brace in map(re.Match.groups, _UP_TO_BRACE.finditer(without_comments(sheet))):
         if skipped:
             skipped += 1 if brace == "{" else -1
         elif selectors is not None:
-            yield selectors, text
+            yield selectors, text, certainty[-1] and brace != "{"
             selectors, skipped = None, 2 if brace == "{" else 0  # a nested rule ends what is read of the block
         elif brace == "{":
             prelude = _BEFORE_RULE.sub("", text, count=1)
             if not prelude.startswith("@"):
                 selectors = prelude
-            elif _is_in_force(prelude.lower()):
-                groups += 1
+            elif (group := prelude.lower()).startswith("@media") and is_for_window(group.removeprefix("@media")):
+                certainty.append(certainty[-1])
+            elif group.startswith(_GROUPS_IN_DOUBT):
+                certainty.append(False)
             else:
                 skipped = 1
-        elif groups:
-            groups -= 1
-
-
-def _is_in_force(group: str) -> bool:
-    if group.startswith("@media"):
-        return is_for_window(group.removeprefix("@media"))
-    return group.startswith(("@supports", "@layer")) and "not" not in group.split()
+        elif len(certainty) > 1:
+            certainty.pop()
 
 
 def _read_selectors(text: str) -> list[Selector]:

@@ -10,6 +10,7 @@ from bayesd.mail.html.defaults import DEFAULTS
 from bayesd.mail.html.legibility import LEGIBLE_SIZE, SMALL_MOVE
 
 _OUT_OF_FLOW = ("absolute", "fixed")
+_ANIMATED = ("opacity", "visibility", "transform", "scale")
 _SIDES = ("margin-left", "margin-right", "padding-left", "padding-right")
 
 # How a box is clipped to nothing. A positioned box is not clipped by an ancestor that it is not placed within.
@@ -94,6 +95,8 @@ def style_of(tag: str, *blocks: Block | None) -> Style:
         values |= layer.important
     if None in values.values():
         values = {name: value for name, value in values.items() if value is not None}
+    if values.get("animation"):  # it may fade or slide in
+        values = {name: value for name, value in values.items() if name not in _ANIMATED}
     if values.get("color") == "currentcolor":
         del values["color"]
 
