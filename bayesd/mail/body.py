@@ -9,6 +9,7 @@ from bayesd.mail.content import MAX_TEXT, Content, read_plain
 from bayesd.mail.html.page import read_page
 from bayesd.mail.invitation import read_invitation
 from bayesd.mail.mime import MESSAGE_TYPES, Part
+from bayesd.mail.multipart import leaves
 from bayesd.mail.pdf import read_pdf
 from bayesd.mail.strings import contains
 from bayesd.mail.text import cut
@@ -59,7 +60,7 @@ class Body(NamedTuple):
 
 
 def read_body(message: Part) -> Body:
-    parts = message.leaves(enter_messages=True)
+    parts = leaves(message, enter_messages=True)
     status = _delivery_status(message, parts)
     size, contents = 0, []
     for part, form, is_attached in _shown(parts, status):

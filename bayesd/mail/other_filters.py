@@ -8,6 +8,7 @@ import re
 from itertools import chain
 
 from bayesd.mail.mime import BLANK_LINE, MESSAGE_TYPES, Part, decode_words, read_message
+from bayesd.mail.multipart import leaves
 from bayesd.mail.raw import Raw, blocks, joined
 from bayesd.mail.subject_tags import untagged
 
@@ -52,7 +53,7 @@ def _wrapped(wrapper: Part, message: Raw) -> Raw | None:
         return None
     if all(message.find(sign, 0, _MOST_NOTICE_BYTES) < 0 for sign in (b"x-spam-type", b"/rfc822")):
         return None
-    notice, *attached = wrapper.leaves()
+    notice, *attached = leaves(wrapper)
     if not (attached and notice.content_type.startswith("text/")):
         return None
     last = attached[-1]

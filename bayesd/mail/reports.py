@@ -9,7 +9,8 @@ import turbohtml
 
 from bayesd.errors import InputError
 from bayesd.mail.charsets import decode
-from bayesd.mail.mime import BLANK_LINE, MAX_HEADER_BYTES, MESSAGE_TYPES, Part, Walk, header_field, read_message
+from bayesd.mail.mime import BLANK_LINE, MAX_HEADER_BYTES, MESSAGE_TYPES, Part, header_field, read_message
+from bayesd.mail.multipart import Walk
 from bayesd.mail.outlook import msg_header, tnef_messages
 from bayesd.mail.raw import Raw
 from bayesd.verdict import Label

@@ -10,6 +10,7 @@ import re
 
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.mime import Part, decode_words, read_message
+from bayesd.mail.multipart import leaves
 from bayesd.mail.raw import Raw
 from bayesd.protocols.milter_codec import Mail
 from bayesd.service.mailbox_events import teach_reply
@@ -106,5 +107,5 @@ def _is_passed_on(raw: Raw, recipients: list[str]) -> bool:
         any(map(_REPORT_ADDRESS.match, recipients))
         or not _PASSED_ON.isdisjoint(name for name, _ in message.fields)
         or bool(_FORWARD.match(decode_words(message.field(b"subject"))))
-        or any(part.content_type.startswith("message/") for part in message.leaves())
+        or any(part.content_type.startswith("message/") for part in leaves(message))
     )

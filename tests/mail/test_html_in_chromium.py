@@ -11,6 +11,7 @@ from bayesd.mail.content import MAX_TEXT
 from bayesd.mail.html.page import read_page
 from bayesd.mail.html.values import WINDOW_HEIGHT, WINDOW_WIDTH
 from bayesd.mail.mime import read_message
+from bayesd.mail.multipart import leaves
 from bayesd.mail.text import as_read
 from tests.support.browser import chromium
 from tests.support.corpora import corpus
@@ -59,7 +60,7 @@ def agreement(context, sources):
 
 def html_in(messages):
     for raw in messages:
-        for part in read_message(raw).leaves():
+        for part in leaves(read_message(raw)):
             if part.content_type == "text/html":
                 yield decode(part.body(), part.charset, is_html=True)
 

@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesd.mail.charsets import decode
-from bayesd.mail.mime import MAX_PARTS, decode_words, header_field, read_message
+from bayesd.mail.mime import decode_words, header_field, read_message
+from bayesd.mail.multipart import MAX_PARTS, leaves
 from tests.support.corpora import NAMES, corpus
 
 
-def leaves(raw, **options):
-    return [(part.content_type, part.body()) for part in read_message(raw).leaves(**options)]
+def contents(raw, **options):
+    return [(part.content_type, part.body()) for part in leaves(read_message(raw), **options)]
 
 
 def multipart(*parts, boundary=b"b", subtype=b"mixed"):
@@ -29,20 +30,20 @@ def multipart(*parts, boundary=b"b", subtype=b"mixed"):
 def test_nested_parts_come_in_order_without_preamble_or_epilogue():
     inner = multipart(b"\none", b"Content-Type: TEXT/HTML\n\ntwo", boundary=b"b2", subtype=b"alternative")
     raw = multipart(inner, b"Content-Type: image/gif\nContent-Transfer-Encoding: BASE64\n\ndGhyZWU=")
-    assert leaves(raw) == [("text/plain", b"one"), ("text/html", b"two"), ("image/gif", b"three")]
-    assert leaves(raw.replace(b"\n", b"\r\n")) == leaves(raw)
-    assert [part.is_stand_in for part in read_message(raw).leaves()] == [True, False, False]
+    assert contents(raw) == [("text/plain", b"one"), ("text/html", b"two"), ("image/gif", b"three")]
+    assert contents(raw.replace(b"\n", b"\r\n")) == contents(raw)
+    assert [part.is_stand_in for part in leaves(read_message(raw))] == [True, False, False]
 
 
 @pytest.mark.parametrize("boundary", [b"a;b", b"a b", b"=_(x)+?", b"-"])
 def test_a_quoted_boundary_may_hold_anything(boundary):
-    assert leaves(multipart(b"\ntext", boundary=boundary)) == [("text/plain", b"text")]
+    assert contents(multipart(b"\ntext", boundary=boundary)) == [("text/plain", b"text")]
 
 
 def test_a_boundary_that_never_comes_or_never_closes_loses_no_text():
     head = b"Content-Type: multipart/mixed; boundary=b\n\n"
-    assert leaves(head + b"text") == [("multipart/mixed", b"text")]
-    assert leaves(head + b"--b\n\none\n--b\n\ntwo") == [("text/plain", b"one"), ("text/plain", b"two")]
+    assert contents(head + b"text") == [("multipart/mixed", b"text")]
+    assert contents(head + b"--b\n\none\n--b\n\ntwo") == [("text/plain", b"one"), ("text/plain", b"two")]
 
 
 @pytest.mark.parametrize("encoding", [b"8bit", b"base64"])
@@ -50,16 +51,16 @@ def test_an_attached_message_is_entered_only_on_request(encoding):
     inner = b"Subject: inner\n\ntext"
     body = base64.b64encode(inner) if encoding == b"base64" else inner
     raw = multipart(b"Content-Type: message/rfc822\nContent-Transfer-Encoding: %b\n\n%b" % (encoding, body))
-    assert leaves(raw) == [("message/rfc822", inner)]
-    assert leaves(raw, enter_messages=True) == [("text/plain", b"text")]
+    assert contents(raw) == [("message/rfc822", inner)]
+    assert contents(raw, enter_messages=True) == [("text/plain", b"text")]
 
 
 def test_the_parts_of_a_digest_are_messages():
-    assert leaves(multipart(b"\nSubject: x\n\ny", subtype=b"digest")) == [("message/rfc822", b"Subject: x\n\ny")]
+    assert contents(multipart(b"\nSubject: x\n\ny", subtype=b"digest")) == [("message/rfc822", b"Subject: x\n\ny")]
 
 
 def test_parts_past_the_limit_stay_in_the_last_one():
-    found = leaves(multipart(*[b"\nx"] * (MAX_PARTS + 5), b"\nlast"))
+    found = contents(multipart(*[b"\nx"] * (MAX_PARTS + 5), b"\nlast"))
     assert len(found) == MAX_PARTS
     assert b"last" in found[-1][1]
 
@@ -137,7 +138,7 @@ def test_what_the_standard_library_writes_is_read_back(bodies, policy):
     message = EmailMessage()
     for number, body in enumerate(bodies):
         message.add_attachment(body, "application", "octet-stream", filename=f"é{number}.bin")
-    found = [(part.filename, part.body()) for part in read_message(message.as_bytes(policy=policy)).leaves()]
+    found = [(part.filename, part.body()) for part in leaves(read_message(message.as_bytes(policy=policy)))]
     assert found == [(f"é{number}.bin", body) for number, body in enumerate(bodies)]
 
 
@@ -151,5 +152,5 @@ def test_real_mail_is_split_and_decoded_as_the_standard_library_does_it(name):
         return [body.strip() for kind, body in parts if kind in ("text/plain", "text/html") and body.strip()]
 
     messages = [raw for _, raw in corpus(name)[:4000]]
-    differing = [raw for raw in messages if texts(leaves(raw, enter_messages=True)) != texts(standard(raw))]
+    differing = [raw for raw in messages if texts(contents(raw, enter_messages=True)) != texts(standard(raw))]
     assert len(differing) <= len(messages) // 200  # broken mail, which the two mend differently
