@@ -19,12 +19,20 @@ SMALL_MOVE = 200
 """Pixels. Moves of no more than this are layout, and are not added up."""
 _LIGHT = 200
 
-# The element may be: not rendered; a block though its tag is inline; the reverse; padded at its sides; a flex container;
-# out of the flow; invisible; in a tiny font; in a light colour; on a dark one; clipped, faded, shrunk or moved; on a
-# line that is moved off the page; written from right to left by force.
-REMOVED, APART, JOINED, SPACED, FLEX, LIFTED, INVISIBLE, SMALL, LIGHT_TEXT, DARK_GROUND, BOXED, INDENTED, TURNED = (
-    1 << bit for bit in range(13)
-)
+# The concerns are bits. The element may be:
+REMOVED = 1 << 0  # not rendered
+APART = 1 << 1  # a block
+JOINED = 1 << 2  # inline
+SPACED = 1 << 3  # padded at its sides
+FLEX = 1 << 4  # a container that makes its children blocks
+LIFTED = 1 << 5  # out of the flow
+INVISIBLE = 1 << 6
+SMALL = 1 << 7
+LIGHT_TEXT = 1 << 8
+DARK_GROUND = 1 << 9
+BOXED = 1 << 10  # clipped, faded, shrunk or moved
+INDENTED = 1 << 11  # on a line that is moved off the page
+TURNED = 1 << 12  # written from right to left by force
 HIDING = REMOVED | INVISIBLE | SMALL | LIGHT_TEXT | DARK_GROUND | BOXED | INDENTED
 
 _DISPLAYS = {"none": REMOVED, "flex": APART | FLEX}

@@ -94,7 +94,7 @@ class Looks:
                 break
             style = self._style(setter)
             if style.has_box or not self._has_block_between(element, setter):
-                color = style.values.get("background-color")
+                color: Any = style.values.get("background-color")
                 color = self._color(setter) if color == "currentcolor" else color
                 if color == UNKNOWN or style.values.get("background-image"):
                     return None
