@@ -8,7 +8,7 @@ from bayesd.setup.authserv import plan_authserv_ids
 from bayesd.setup.dovecot import obstacle, plan_dovecot, sites_own_dovecot
 from bayesd.setup.host import Host
 from bayesd.setup.listeners import turn_on
-from bayesd.setup.plan import Plan, read_text
+from bayesd.setup.plan import Plan
 from bayesd.setup.postfix import plan_postfix
 from bayesd.setup.recipes import recipe
 
@@ -53,10 +53,13 @@ def _plan_for_exim(plan: Plan) -> None:
 
 def _write_settings(plan: Plan) -> None:
     """The operator's comments and other settings stay as they are."""
-    document = tomlkit.parse((read_text(plan.config_file) or recipe("config/bayesd.toml")).removeprefix("\ufeff"))
+    file = plan.config_file
+    text = file.read_text(encoding="utf-8-sig") if file.exists() else recipe("config/bayesd.toml")
+    document = tomlkit.parse(text)
     for name, value in ({"data": str(plan.config.data_dir)} | plan.settings).items():
         section, _, key = name.rpartition(".")
         table = document.setdefault(section, tomlkit.table()) if section else document
         if table.get(key) != value:
             table[key] = value
-    plan.write(plan.config_file, tomlkit.dumps(document))
+    if tomlkit.dumps(document) != text:
+        plan.write(file, tomlkit.dumps(document))

@@ -83,3 +83,11 @@ def test_odd_bytes_and_a_missing_last_line_end_survive(plan):
 def test_a_postfix_that_no_milter_can_see_into_is_left_alone(plan):
     with pytest.raises(BayesdError, match=r"nothing was changed(?s:.*)content_filter=bayesd"):
         plan("smtpd_proxy_filter = 127.0.0.1:10024\n", dovecot="")
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_the_operators_settings_and_comments_stay(plan, tmp_path, line_end):
+    (tmp_path / "bayesd.toml").write_bytes(line_end.join([b"# Ours", b"[proxy]", b"relay_timeout = 5  # slow", b""]))
+    _, files = plan(LMTP)
+    assert "# Ours" in files["bayesd.toml"]
+    assert '[proxy]\nrelay_timeout = 5  # slow\nprotocol = "lmtp"\n' in files["bayesd.toml"]
