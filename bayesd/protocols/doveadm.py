@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import pwd
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -35,9 +36,10 @@ class Doveadm:
         self.command = shlex.split(settings.doveadm)
 
     def accounts(self) -> list[str]:
-        """Only the command can list them."""
+        """Only the command can list them. With the host's accounts, Dovecot also lists those of services."""
+        services = {each.pw_name for each in pwd.getpwall() if _is_service(each)}
         try:
-            return sorted(set(self._execute(["user", "*"], _SECONDS_FOR_ALL).splitlines()))
+            return sorted(set(self._execute(["user", "*"], _SECONDS_FOR_ALL).splitlines()) - services)
         except TemporaryError as error:
             raise ConfigError(f"Dovecot cannot list its accounts ({error}); give a pattern of paths instead") from None
 
@@ -119,6 +121,12 @@ class Doveadm:
         except (OSError, UnicodeError) as error:
             raise ConfigError(f"dovecot.api_key_file: cannot read it: {error}") from None
         return base64.b64encode(key.strip().encode()).decode()
+
+
+def _is_service(account: pwd.struct_passwd) -> bool:
+    """Whether it has neither a shell nor a home. Somebody who only reads mail may lack the shell."""
+    has_home = account.pw_dir != "/" and os.access(account.pw_dir, os.F_OK)
+    return Path(account.pw_shell).name in ("nologin", "false") and not has_home
 
 
 def _parse(text: str) -> Any:

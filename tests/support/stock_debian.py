@@ -6,7 +6,6 @@
 import fcntl
 import imaplib
 import os
-import pwd
 import shutil
 import smtplib
 import socket
@@ -142,11 +141,7 @@ def _scenario():
     assert _settings() == before
 
     assert "a move in Dovecot reaches the daemon's ledger" in _bayesd("setup", "--yes")
-    _bayesd(
-        "learn",
-        "mailboxes",
-        *(f"--except={each.pw_name}" for each in pwd.getpwall() if each.pw_uid >= 500 and each.pw_name != "inbox"),
-    )
+    _bayesd("learn", "mailboxes")
     assert Path("/var/lib/bayesd/ledger.mdb").owner() == "bayesd"
     _send(spam, "inbox@example.com")
     _arrives(spam, "Junk")
