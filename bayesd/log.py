@@ -3,34 +3,26 @@
 import logging
 import os
 import time
-from functools import lru_cache
-
-_HAS_OWN_CLOCK = "JOURNAL_STREAM" in os.environ
-
-
-def log_line(text: str, level: int = logging.INFO) -> None:
-    """For what is logged of every message: `logging` would cost a twentieth of a scan."""
-    if level >= logging.WARNING:  # as Postfix marks them
-        text = f"{logging.getLevelName(level).lower()}: {text}"
-    if _HAS_OWN_CLOCK:  # systemd takes each line's priority from its start: see sd-daemon(3)
-        mark = "<3>" if level >= logging.ERROR else "<4>" if level >= logging.WARNING else "<6>"
-        text = mark + text.replace("\n", f"\n{mark}")
-    try:  # noqa: SIM105 - so would a part of `suppress`
-        os.write(2, f"{_time_stamp(int(time.time()))}{text}\n".encode(errors="backslashreplace"))
-    except OSError:  # a log on a full disk must not disturb mail
-        pass
-
-
-@lru_cache(1)
-def _time_stamp(second: int) -> str:
-    return "" if _HAS_OWN_CLOCK else time.strftime("%Y-%m-%dT%H:%M:%S%z ", time.localtime(second))
+from contextlib import suppress
 
 
 class _Handler(logging.Handler):
+    _goes_to_systemd = "JOURNAL_STREAM" in os.environ
+
     def emit(self, record: logging.LogRecord) -> None:
-        log_line(self.format(record), record.levelno)
+        text, level = self.format(record), record.levelno
+        if level >= logging.WARNING:  # as Postfix marks them
+            text = f"{record.levelname.lower()}: {text}"
+        if self._goes_to_systemd:  # it adds the time, and takes each line's priority from its start: see sd-daemon(3)
+            priority = "<3>" if level >= logging.ERROR else "<4>" if level >= logging.WARNING else "<6>"
+            text = priority + text.replace("\n", f"\n{priority}")
+        else:
+            text = time.strftime("%Y-%m-%dT%H:%M:%S%z ") + text
+        with suppress(OSError):  # a log on a full disk must not disturb mail
+            os.write(2, f"{text}\n".encode(errors="backslashreplace"))
 
 
 def start_log() -> None:
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # which no line shows
     logging.basicConfig(format="%(message)s", handlers=[_Handler()], level=logging.WARNING, force=True)
     logging.getLogger("bayesd").setLevel(logging.INFO)

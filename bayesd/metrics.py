@@ -3,10 +3,9 @@
 The daemon sets PROMETHEUS_MULTIPROC_DIR before this module is imported, so that a scrape sums all processes.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise, product
+from itertools import product
 from typing import Literal, get_args
 
 from prometheus_client import Counter, Gauge, Histogram
@@ -31,30 +30,12 @@ class _FaultCounter(Counter):
         self._last.set_to_current_time()
 
 
-class _Histogram(Histogram):
-    """Values wait for `flush`: entered one by one, those of a relayed message would add a twentieth to its cost."""
-
-    def __init__(self, name: str, text: str, buckets: tuple[float, ...]) -> None:
-        super().__init__(name, text, buckets=buckets)
-        self._waiting: list[float] = []
-        self.note = self._waiting.append
-
-    def flush(self) -> None:
-        if values := sorted(self._waiting):
-            self._waiting.clear()
-            self._sum.inc(sum(values))
-            ends = [bisect_right(values, bound) for bound in self._upper_bounds]
-            for bucket, (start, end) in zip(self._buckets, pairwise([0, *ends]), strict=True):
-                if end > start:
-                    bucket.inc(end - start)
-
-
 MESSAGES = Counter("bayesd_messages", "Messages scanned.", ["verdict", "protocol"])
-PROBABILITY = _Histogram(
+PROBABILITY = Histogram(
     "bayesd_spam_probability", "Spam probability of scanned messages.", buckets=(0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
 )
-SCAN_SECONDS = _Histogram("bayesd_scan_duration_seconds", "Time to read and score a message.", buckets=_LATENCIES)
-RELAY_SECONDS = _Histogram(
+SCAN_SECONDS = Histogram("bayesd_scan_duration_seconds", "Time to read and score a message.", buckets=_LATENCIES)
+RELAY_SECONDS = Histogram(
     "bayesd_relay_duration_seconds", "Time for the next hop to take a message.", buckets=_LATENCIES
 )
 NEXT_HOP_FAULTS = _FaultCounter("next_hop", "Times that the next hop was down, silent, or took no mail.")
@@ -77,12 +58,6 @@ def writing(kind: Literal["ledger", "receipts", "checkpoint", "expiry"]) -> Iter
         _STORE_FAILING.labels(kind).set(1)
         raise
     _STORE_FAILING.labels(kind).set(0)
-
-
-def flush() -> None:
-    """Enter what this process has noted. Only for the event loop's thread."""
-    for histogram in (PROBABILITY, SCAN_SECONDS, RELAY_SECONDS):
-        histogram.flush()
 
 
 def start_series(config: Config) -> None:

@@ -12,7 +12,6 @@ from collections.abc import Callable, Mapping
 
 import uvloop
 
-from bayesd import metrics
 from bayesd.config import Config
 from bayesd.daemon.child import RENEW
 from bayesd.engine.engine import Engine
@@ -55,22 +54,19 @@ async def _serve(config: Config, sockets: Mapping[str, socket.socket], ready: Ca
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     listeners = [await _SERVERS[name](sock, service) for name, sock in sockets.items()]
     chores = [asyncio.create_task(chore) for chore in (_catch_up(engine), read_spool(service))]
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.freeze()  # or each full collection would hold up mail while it goes through all that we imported
     ready()
     await stop.wait()
     for chore in chores:
         chore.cancel()
     await asyncio.gather(*(listener.stop() for listener in listeners))
     await service.close()
-    metrics.flush()
 
 
 async def _catch_up(engine: Engine) -> None:
-    """Enter metrics and learn new lessons while there is time, so that the next message does not wait for that."""
+    """Learn new lessons while there is time, so that the next message does not wait for that."""
     while True:
         await asyncio.sleep(_FOLLOW_SECONDS)
-        metrics.flush()
         try:
             if engine.must_reopen():
                 log.warning("asking for new processes, to open the store afresh")

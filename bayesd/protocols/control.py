@@ -24,7 +24,7 @@ class _Control(Connection):
         if not self._first_line.endswith(b"\n"):
             line, line_end, data = data.partition(b"\n")
             self._first_line += line + line_end
-        self.spool.write(data)
+        self.buffer.write(data)
         self.wait_for_client()
 
     def held(self) -> int:
@@ -38,8 +38,8 @@ class _Control(Connection):
     async def _reply(self) -> None:
         try:
             with suppress(BayesdError, ValueError):
-                if not self.spool.overflow:
-                    answer = await self._answer(decode_question(self._first_line, self.spool.take()))
+                if not self.buffer.overflow:
+                    answer = await self._answer(decode_question(self._first_line, self.buffer.take()))
                     self.write(msgspec.msgpack.encode(answer))
         finally:
             self.close()

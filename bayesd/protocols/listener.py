@@ -15,8 +15,8 @@ import uvloop
 from bayesd import metrics
 from bayesd.address import BACKLOG
 from bayesd.protocols.deadlines import Watched
+from bayesd.service.buffer import MessageBuffer
 from bayesd.service.service import Service
-from bayesd.service.spool import Spool
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Listener(Protocol):
 class Connection(asyncio.Protocol):
     """One client. A protocol overrides `received`, and some of `opened`, `closed`, `held` and `farewell`.
 
-    It calls `begin` and `end` around each transaction, and writes the message to `spool`. It calls `wait_for_client`
+    It calls `begin` and `end` around each transaction, and writes the message to `buffer`. It calls `wait_for_client`
     whenever it is the client's turn, and `stop_clock` when it is ours.
     """
 
@@ -49,7 +49,7 @@ class Connection(asyncio.Protocol):
         self.acceptor = acceptor
         self.service = service = acceptor.service
         self.limits = service.config.limits
-        self.spool = Spool(service.capacity, service.config)
+        self.buffer = MessageBuffer(service.capacity, service.config)
         self.deadline = self.transaction_deadline = math.inf
         self.task: asyncio.Task[Any] | None = None
         """The work on this client's message. Until it ends, the client counts against the limits, even if gone."""
@@ -67,7 +67,7 @@ class Connection(asyncio.Protocol):
         """An admitted client has gone."""
 
     def held(self) -> int:
-        """How many bytes of the client's are in memory, beside those in the spool."""
+        """How many bytes of the client's are in memory, beside those in the buffer."""
         return 0
 
     def farewell(self, reason: Reason) -> bytes:
@@ -127,7 +127,7 @@ class Connection(asyncio.Protocol):
 
     def end(self) -> None:
         self.transaction_deadline = math.inf
-        self.spool.clear()
+        self.buffer.clear()
 
     def wait_for_client(self) -> None:
         if not self.transport.is_closing():
@@ -212,7 +212,7 @@ class Connection(asyncio.Protocol):
             self.acceptor.connections.remove(self)
             self.service.capacity.disconnect()
             self.service.capacity.release(self._counted)
-            self.spool.clear()
+            self.buffer.clear()
 
 
 class Acceptor:

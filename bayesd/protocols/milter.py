@@ -42,7 +42,7 @@ class _MilterConnection(Connection):
         super().__init__(acceptor)
         self._outgoing, self._traps = acceptor.outgoing, acceptor.traps
         # One recipient past the limit shows that the list was cut short.
-        self._session = Session(self.spool, self.limits.recipients + 1, own_names(self.service.config.headers))
+        self._session = Session(self.buffer, self.limits.recipients + 1, own_names(self.service.config.headers))
         self._input_ended = False
         self._first_message_due = monotonic() + _FIRST_MESSAGE_SECONDS
 

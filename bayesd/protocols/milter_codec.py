@@ -14,7 +14,7 @@ import msgspec
 from bayesd.errors import InputError
 from bayesd.mail.origin import Client
 from bayesd.mail.raw import Raw
-from bayesd.service.spool import Spool
+from bayesd.service.buffer import MessageBuffer
 
 MAX_FRAME = 1024 * 1024
 MAX_FIELDS = 200_000
@@ -85,12 +85,12 @@ _CONTINUE, _ACCEPT, DISCARD = frame(b"c"), frame(b"a"), frame(b"d")
 class Session:
     """Give it bytes with `receive`, then take events until there is none. An event of bytes is a reply to send."""
 
-    def __init__(self, spool: Spool, most_recipients: int, own_names: frozenset[str]) -> None:
-        """Clear the spool when a Mail has been answered, before taking the next event."""
-        self._spool, self._most_recipients = spool, most_recipients
+    def __init__(self, buffer: MessageBuffer, most_recipients: int, own_names: frozenset[str]) -> None:
+        """Clear the buffer when a Mail has been answered, before taking the next event."""
+        self._message, self._most_recipients = buffer, most_recipients
         self._own_names = {name.encode() for name in own_names}
-        self._buffer = bytearray()
-        self._body_left = 0  # of a frame whose start has gone to the spool
+        self._input = bytearray()
+        self._body_left = 0  # of a frame whose start has gone to the buffer
         self._steps = self._actions = 0
         self._header_reply: bytes | None = None
         self._next_login = ""
@@ -103,29 +103,29 @@ class Session:
         self._sender = self._login = ""
         self._recipients: list[str] = []
         self._recipient_bytes = 0
-        self._fields = bytearray()  # those that are not yet in the spool, as they were sent
+        self._fields = bytearray()  # those that are not yet in the buffer, as they were sent
         self._field_count = self._fields_written = 0
         self._forged: dict[bytes, int] = {}
 
     @property
     def in_frame(self) -> bool:
-        return bool(self._buffer or self._body_left)
+        return bool(self._input or self._body_left)
 
     @property
     def held(self) -> int:
-        """About how many bytes are in memory, beside those in the spool."""
-        return len(self._buffer) + len(self._fields) + self._recipient_bytes
+        """About how many bytes are in memory, beside those in the buffer."""
+        return len(self._input) + len(self._fields) + self._recipient_bytes
 
     def receive(self, data: bytes) -> None:
-        self._buffer += data
+        self._input += data
 
     def next_event(self) -> Event | None:
         """Raises InputError if the bytes are not milter's."""
-        buffer, available, position = self._buffer, len(self._buffer), 0
+        unread, available, position = self._input, len(self._input), 0
         event: Event | None = None
         while event is None:
             if self._body_left:  # a body is passed on as it comes, so it is never held twice
-                piece = buffer[position : position + self._body_left]
+                piece = unread[position : position + self._body_left]
                 position, self._body_left = position + len(piece), self._body_left - len(piece)
                 self._add_body(piece)
                 if self._body_left:
@@ -134,7 +134,7 @@ class Session:
                 continue
             if position + 5 > available:
                 break
-            length, command = _FRAME_START.unpack_from(buffer, position)
+            length, command = _FRAME_START.unpack_from(unread, position)
             if not 0 < length <= MAX_FRAME:
                 raise InputError(f"a frame of {length} bytes is not within 1 to {MAX_FRAME}")
             start, end = position + 5, position + 4 + length
@@ -145,13 +145,13 @@ class Session:
                 break
             position = end
             if not self.negotiated:
-                event = self._negotiate(command, buffer[start:end])
+                event = self._negotiate(command, unread[start:end])
             elif command == _HEADER:
-                self._add_field(buffer[start:end])
+                self._add_field(unread[start:end])
                 event = self._header_reply
-            elif command != _MACROS or (length > 1 and buffer[start] == _MAIL):  # Postfix sends macros at every step
-                event = self._step(command, buffer[start:end])
-        del buffer[:position]
+            elif command != _MACROS or (length > 1 and unread[start] == _MAIL):  # Postfix sends macros at every step
+                event = self._step(command, unread[start:end])
+        del unread[:position]
         return event
 
     def acceptance(self, mail: Mail, fields: Sequence[tuple[str, str]], removed: Sequence[str] = ()) -> bytes:
@@ -216,7 +216,7 @@ class Session:
 
     def _abandon(self) -> None:
         self._reset()
-        self._spool.clear()
+        self._message.clear()
 
     def _add_field(self, data: bytearray) -> None:
         if self._in_body:
@@ -235,7 +235,7 @@ class Session:
             raise InputError("a header must be a name and a value, each ended by NUL")
         names, colon = strings[::2], b":" if self._steps & _LEADING_SPACE else b": "
         lines = b"\n".join([*map(colon.join, zip(names, strings[1::2], strict=True)), ending])
-        self._spool.write(lines.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+        self._message.write(lines.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
         for name in filter(self._own_names.__contains__, b" ".join(names).lower().split()):
             self._forged[name] = self._forged.get(name, 0) + 1
         self._fields, self._fields_written = bytearray(), count
@@ -244,15 +244,15 @@ class Session:
         if not self._in_body:
             self.in_message = self._in_body = True
             self._write_fields(ending=b"\n")
-        self._spool.write(data)
+        self._message.write(data)
 
     def _finish(self) -> Mail | Refused:
         if self._field_count > MAX_FIELDS or sum(self._forged.values()) > MAX_FORGED:
             reply = _TOO_MANY_FIELDS
-        elif self._spool.overflow:
-            reply = _TOO_BIG if self._spool.overflow == "size" else _NO_ROOM
+        elif self._message.overflow:
+            reply = _TOO_BIG if self._message.overflow == "size" else _NO_ROOM
         else:
-            mail = Mail(self._sender, self._recipients, self._login, self._forged, self._spool.take(), self._client)
+            mail = Mail(self._sender, self._recipients, self._login, self._forged, self._message.take(), self._client)
             self._reset()
             return mail
         refused = Refused(self._sender, reply)

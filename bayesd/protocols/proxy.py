@@ -84,7 +84,7 @@ class ProxySession(MailSession):
         scan = await self.service.scanner.scan(message, addresses, self._config.proxy.protocol, envelope)
         started = perf_counter()
         results = await self._deliver(scan, sender, message, served)
-        metrics.RELAY_SECONDS.note(perf_counter() - started)
+        metrics.RELAY_SECONDS.observe(perf_counter() - started)
         scan.log(sender.address, replies.text(b"".join(dict.fromkeys(results))))
         if failed := {place: replies.text(each) for place, each in enumerate(results) if not each.startswith(b"2")}:
             self.service.scanner.note_undelivered(scan, failed)

@@ -31,7 +31,7 @@ async def serve(sock: socket.socket, service: Service) -> Listener:
 class _SpamdConnection(Connection):
     def __init__(self, acceptor: Acceptor) -> None:
         super().__init__(acceptor)
-        self._reader: RequestReader | None = RequestReader(self.limits.message_size, self.spool.write)
+        self._reader: RequestReader | None = RequestReader(self.limits.message_size, self.buffer.write)
         """None once the request is whole or refused. Any further input is thrown away."""
 
     def farewell(self, reason: Reason) -> bytes:
@@ -44,7 +44,7 @@ class _SpamdConnection(Connection):
             self.begin()
         try:
             request = self._reader.receive(data)
-            self._check_spool()
+            self._check_buffer()
         except Refusal as refusal:
             self._refuse_early(refusal)
             return
@@ -62,8 +62,8 @@ class _SpamdConnection(Connection):
                 self._refuse_early(refusal)
         return self.task is not None
 
-    def _check_spool(self) -> None:
-        if overflow := self.spool.overflow:
+    def _check_buffer(self) -> None:
+        if overflow := self.buffer.overflow:
             raise TooBig(self.limits.message_size) if overflow == "size" else Refusal(Status.EX_TEMPFAIL, _NO_ROOM)
 
     def _take(self, request: Request) -> None:
@@ -73,7 +73,7 @@ class _SpamdConnection(Connection):
 
     async def _answer(self, request: Request) -> None:
         try:
-            message = await self._inflate(self.spool.take()) if request.is_compressed else self.spool.take()
+            message = await self._inflate(self.buffer.take()) if request.is_compressed else self.buffer.take()
             for number, block in enumerate(await answer(request, message, self.service, self.transport)):
                 if number:
                     await self.drain()
@@ -84,12 +84,12 @@ class _SpamdConnection(Connection):
             self.close()
 
     async def _inflate(self, data: Raw) -> Raw:
-        self.spool.clear()
+        self.buffer.clear()
         for block in inflated(data):
-            self.spool.write(block)
-            self._check_spool()
+            self.buffer.write(block)
+            self._check_buffer()
             await asyncio.sleep(0)
-        return self.spool.take()
+        return self.buffer.take()
 
     def _refuse(self, refusal: Refusal) -> None:
         log.warning("protocol=spamd client=%s error=%r", self.client, str(refusal))
@@ -97,7 +97,7 @@ class _SpamdConnection(Connection):
 
     def _refuse_early(self, refusal: Refusal) -> None:
         """The rest of the request is read and thrown away: a close with bytes unread would destroy the reply."""
-        if isinstance(refusal, TooBig) and not self.spool.overflow:
+        if isinstance(refusal, TooBig) and not self.buffer.overflow:
             metrics.REFUSALS.labels("size").inc()
         self._refuse(refusal)
         self._reader = None

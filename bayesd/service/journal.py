@@ -19,12 +19,15 @@ from bayesd.store.receipts import Receipt, Receipts, Undelivered
 log = logging.getLogger(__name__)
 
 FLUSH_SECONDS = 0.1
-_MADE_TOGETHER = 24  # in a run, receipts cost half as much, as the code stays in the CPU's caches; this takes 1 ms
-_MOST_WAITING = 10_000  # while the disk stalls, further entries are dropped rather than held in memory
+_MADE_TOGETHER = 24  # receipts cost half as much when made in a row, and this many hold up mail for only 1 ms
+# While the disk stalls, further entries are dropped rather than held in memory.
+_MOST_WAITING, _MOST_BYTES_WAITING = 10_000, 32 << 20
 
 
 class _Batch(msgspec.Struct):
     entries: list[tuple[Receipt, bytes]] = []
+    size: int = 0
+    """Of the entries, in bytes."""
     traffic: Counter[tuple[int, str]] = msgspec.field(default_factory=Counter)
     undelivered: list[Undelivered] = []
     successes: dict[Task, int] = {}
@@ -84,10 +87,11 @@ class Journal:
         return self._batch
 
     def _make_receipts(self) -> None:
-        run, self._scanned = self._scanned, []
-        self._batch.traffic.update([series for scanned in run for series in scanned.series])
-        if self._receipts.enabled and len(self._batch.entries) < _MOST_WAITING:
-            self._batch.entries += map(make_receipt, run)
+        scans, self._scanned = self._scanned, []
+        self._batch.traffic.update([series for scanned in scans for series in scanned.series])
+        if self._receipts.enabled and self._batch.size < _MOST_BYTES_WAITING:
+            self._batch.entries += (made := [*map(make_receipt, scans)])
+            self._batch.size += sum(len(receipt.recipients) + len(packed) for receipt, packed in made)
 
     async def _write_all(self) -> None:
         try:

@@ -11,7 +11,6 @@ from bayesd import metrics
 from bayesd.engine.engine import Engine
 from bayesd.engine.samples import Scanned
 from bayesd.errors import TemporaryError
-from bayesd.log import log_line
 from bayesd.mail.extract import extract
 from bayesd.mail.origin import NO_ENVELOPE, Envelope
 from bayesd.mail.raw import Raw
@@ -42,12 +41,12 @@ class Scan(msgspec.Struct):
 
     def log(self, sender: str, result: str, login: str = "") -> None:
         """A message's one line in the log, once its fate is known."""
-        log_line(
+        log.log(
+            logging.WARNING if result.startswith(("4", "5")) else logging.INFO,
             f"id={self.id} protocol={self.protocol} verdict={self.score.verdict} "
             f"probability={self.score.probability:.4f} size={self.size} "
             f"from={sender!r:.320} to={','.join(self.recipients)!r:.500} result={result!r:.300}"
             f"{f' login={login!r:.320}' if login else ''}{self._dissent()}{self._reasons()}",
-            logging.WARNING if result.startswith(("4", "5")) else logging.INFO,
         )
 
     def _reasons(self) -> str:
@@ -96,7 +95,7 @@ class Scanner:
         sent_by = login and engine.users.recipient(login)
         scan.scanned = Scanned(now, scan.id, protocol, users, scan.score, extracted, identity, scores, sent_by)
         self._journal.add(scan.scanned)
-        metrics.PROBABILITY.note(scan.score.probability)
+        metrics.PROBABILITY.observe(scan.score.probability)
         return scan
 
     def note_undelivered(self, scan: Scan, replies: Mapping[int, str]) -> None:
@@ -114,5 +113,5 @@ class Scanner:
     ) -> Scan:
         score = scores[0] if len(scores) == 1 else min(scores, key=lambda each: (each.verdict == "spam", each.log_odds))
         _messages(score.verdict, protocol).inc()
-        metrics.SCAN_SECONDS.note(time.perf_counter() - started)
+        metrics.SCAN_SECONDS.observe(time.perf_counter() - started)
         return Scan(new_id(now, self._engine.node), protocol, len(message), recipients, scores, score)

@@ -13,7 +13,6 @@ from bayesd import metrics
 from bayesd.engine.engine import Engine
 from bayesd.engine.samples import impersonal_sample, read_sample, scanned_sample
 from bayesd.errors import InputError, TemporaryError
-from bayesd.log import log_line
 from bayesd.mail.raw import Raw
 from bayesd.mail.stamp import find_id
 from bayesd.service.capacity import Capacity
@@ -101,7 +100,7 @@ class Service:
             raise
         finally:
             metrics.FEEDBACK.labels(word, route, outcome).inc()
-            log_line(f"feedback={word} route={route} user={user!r:.320} outcome={outcome}")
+            log.info("feedback=%s route=%s user=%.320r outcome=%s", word, route, user, outcome)
         stamp = self._stamp_of(sample, name, label) if result in ("learned", "moved") else None
         if is_users_report:
             self.journal.succeeded("feedback")

@@ -15,7 +15,7 @@ from bayesd.protocols.listener import UNCOUNTED, Acceptor, Connection, Reason
 from bayesd.web.replies import Refusal
 
 _NO_ROOM = "too much mail is being received; try again later"
-_COUNT_AFTER_SECONDS = 0.02  # by then a handler has moved a body to the spool, where it is counted instead
+_COUNT_AFTER_SECONDS = 0.02  # by then a handler has moved a body to the buffer, where it is counted instead
 
 
 class HttpConnection(Connection):
@@ -99,15 +99,15 @@ class HttpConnection(Connection):
         while chunk := request.content.read_nowait() or await self._next_chunk(request):
             self._in_aiohttp -= len(chunk)
             self._keep(chunk)
-        return self.spool.take()
+        return self.buffer.take()
 
     async def replace_body(self, blocks: Iterable[bytes]) -> Raw:
         """Keep and count what was decoded from the body, in its place."""
-        self.spool.clear()
+        self.buffer.clear()
         for block in blocks:
             self._keep(block)
             await asyncio.sleep(0)
-        return self.spool.take()
+        return self.buffer.take()
 
     async def _next_chunk(self, request: web.Request) -> bytes:
         if request.content.at_eof():
@@ -118,8 +118,8 @@ class HttpConnection(Connection):
         return chunk
 
     def _keep(self, chunk: bytes) -> None:
-        self.spool.write(chunk)
-        if overflow := self.spool.overflow:
+        self.buffer.write(chunk)
+        if overflow := self.buffer.overflow:
             raise self._too_large() if overflow == "size" else TemporaryError(_NO_ROOM)
 
     def _too_large(self) -> Refusal:

@@ -36,7 +36,6 @@ class Monitoring:
         return reply({"status": "ok"})
 
     async def metrics(self, request: web.Request) -> web.Response:
-        metrics.flush()
         scrape = _Scrape(*await self._health.judge(), self._service.config.data_dir)
         return web.Response(
             body=await asyncio.to_thread(generate_latest, scrape), headers={"Content-Type": _TEXT_FORMAT}

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bayesd.config import MB, Limits
-from benchmarks.resilience.doors import Door, doors, finish
+from benchmarks.resilience.listeners import Listener, finish, listeners
 from benchmarks.resilience.site import Figures, Site, cap_memory, open_site, own_memory, require
 from tests.support.daemon import wait_for
 from tests.support.mail import message
@@ -24,7 +24,7 @@ def past_the_limits(folder: Path, protocol: str, limits: Limits) -> Figures:
         NextHop(protocol=protocol) as hop,
         open_site(folder, hop.url, "--protocol", protocol, settings=settings) as site,
     ):
-        cap, ways = _OWN_MEMORY + limits.buffered_mb * MB, doors(site, protocol)
+        cap, ways = _OWN_MEMORY + limits.buffered_mb * MB, listeners(site, protocol)
         worker = cap_memory(site, cap)
         for limit, attempt in (("Size", _size), ("Buffered bytes", _buffered), ("Connections", _connections)):
             yield f"{limit}: the slowest refusal", f"{max(attempt(site, ways, limits)):.2f} s"
@@ -38,9 +38,9 @@ def past_the_limits(folder: Path, protocol: str, limits: Limits) -> Figures:
 
 def idle_and_slow(folder: Path) -> Figures:
     with NextHop() as hop, open_site(folder, hop.url, settings=_IMPATIENT) as site:
-        ways, started = doors(site, "smtp"), time.monotonic()
-        silent = [door.connect() for door in ways]
-        slow = {door.connect(): door.request(_of_size(60_000)) for door in ways}
+        ways, started = listeners(site, "smtp"), time.monotonic()
+        silent = [listener.connect() for listener in ways]
+        slow = {listener.connect(): listener.request(_of_size(60_000)) for listener in ways}
         for link, request in slow.items():
             link.sendall(request[:1000])
         for sent in range(1000, 1300):
@@ -64,54 +64,56 @@ def _trickle(link: socket.socket, data: bytes) -> None:
         link.sendall(data)
 
 
-def _size(_: Site, ways: list[Door], limits: Limits) -> Iterator[float]:
+def _size(_: Site, ways: list[Listener], limits: Limits) -> Iterator[float]:
     fits, too_large = _of_size(limits.message_size - 1000), _of_size(limits.message_size + 1000)
-    for door in ways:
-        _expect(door, door.request(fits), door.taken)
-        yield _expect(door, door.request(too_large), door.too_large)
+    for listener in ways:
+        _expect(listener, listener.request(fits), listener.taken)
+        yield _expect(listener, listener.request(too_large), listener.too_large)
 
 
-def _buffered(site: Site, ways: list[Door], limits: Limits) -> Iterator[float]:
+def _buffered(site: Site, ways: list[Listener], limits: Limits) -> Iterator[float]:
     """Unfinished messages on all of the listeners together use up the one allowance."""
     size, count = limits.message_size // 2, 2 * limits.buffered_mb // limits.message_mb
     held, further = _of_size(size - 1000), _of_size(limits.message_size - 1000)
     with _holding([ways[number % len(ways)] for number in range(count)], held):
         site.metric("bayesd_refusals_total")  # a turn of the worker's loop, to read what the sockets hold
-        for door in ways:
-            yield _expect(door, door.request(further), door.no_memory)
+        for listener in ways:
+            yield _expect(listener, listener.request(further), listener.no_memory)
 
 
-def _connections(_: Site, ways: list[Door], limits: Limits) -> Iterator[float]:
+def _connections(_: Site, ways: list[Listener], limits: Limits) -> Iterator[float]:
     with ExitStack() as stack:
         for _ in range(limits.connections):
             stack.enter_context(ways[0].connect()).recv(1)
-        for door in ways:
-            yield _expect(door, b"", door.crowded)
+        for listener in ways:
+            yield _expect(listener, b"", listener.crowded)
 
 
-def _endless_command(door: Door) -> float:
+def _endless_command(listener: Listener) -> float:
     answers = {"milter": b"451 4.5.0", "spamd": b"76 EX_PROTOCOL", "http": b" 400 Bad Request"}
-    return _expect(door, b"GET /" + b"x" * 10 * MB + b"\r\nQUIT\r\n", answers.get(door.name, b"500 5.5.2 Command line"))
+    return _expect(
+        listener, b"GET /" + b"x" * 10 * MB + b"\r\nQUIT\r\n", answers.get(listener.name, b"500 5.5.2 Command line")
+    )
 
 
 @contextmanager
-def _holding(ways: list[Door], held: bytes) -> Iterator[None]:
+def _holding(ways: list[Listener], held: bytes) -> Iterator[None]:
     with ExitStack() as stack:
-        for door in ways:
-            stack.enter_context(door.connect()).sendall(door.request(held)[:-_UNSENT])
+        for listener in ways:
+            stack.enter_context(listener.connect()).sendall(listener.request(held)[:-_UNSENT])
         yield
 
 
-def _check_mail_flows(ways: list[Door]) -> None:
-    for door in ways:
-        wait_for(lambda door=door: door.taken in door.send(message()))
+def _check_mail_flows(ways: list[Listener]) -> None:
+    for listener in ways:
+        wait_for(lambda listener=listener: listener.taken in listener.send(message()))
 
 
-def _expect(door: Door, request: bytes, answer: bytes) -> float:
+def _expect(listener: Listener, request: bytes, answer: bytes) -> float:
     """The seconds that the whole exchange took. An empty answer is a close without a word."""
     started = time.perf_counter()
-    said = finish(door.connect(), request)
-    require(answer in said if answer else not said, f"{door.name} said {said[-300:]!r}, not {answer!r}")
+    said = finish(listener.connect(), request)
+    require(answer in said if answer else not said, f"{listener.name} said {said[-300:]!r}, not {answer!r}")
     return time.perf_counter() - started
 
 

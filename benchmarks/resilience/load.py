@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayesd.config import MB
-from benchmarks.resilience.doors import doors, finish, listener_scripts
+from benchmarks.resilience.listeners import finish, listener_scripts, listeners
 from benchmarks.resilience.site import Figures, Site, open_site, own_memory, require
 from benchmarks.support.load import Failure, flat_out, sink
 from benchmarks.support.measure import Processes, of_daemon
@@ -26,9 +26,9 @@ _RECEIPT_MB = 64
 def many_connections(folder: Path, count: int) -> Figures:
     """All are in the midst of a message before any of them finishes."""
     with NextHop() as hop, open_site(folder, hop.url) as site:
-        door, waiting = doors(site, "smtp")[0], []
+        listener, waiting = listeners(site, "smtp")[0], []
         for number in range(count):
-            link, request = door.connect(), door.request(message(f"Number {number}"))
+            link, request = listener.connect(), listener.request(message(f"Number {number}"))
             link.sendall(request[:-20])
             waiting.append((link, request[-20:]))
         for link, _ in waiting:
@@ -39,7 +39,7 @@ def many_connections(folder: Path, count: int) -> Figures:
         memory = Processes(site.process.pid).memory()
         for link, rest in waiting:
             link.sendall(rest)
-        taken = sum(door.taken in finish(link, b"") for link, _ in waiting)
+        taken = sum(listener.taken in finish(link, b"") for link, _ in waiting)
         require(taken == len({each.message for each in hop.received}) == count, f"only {taken} were delivered")
     yield f"{count:,} messages in progress at once", f"all delivered; the daemon took {memory / MB:.0f} MB"
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bayesd.config import MB
-from benchmarks.resilience.doors import Door, doors
+from benchmarks.resilience.listeners import Listener, listeners
 from benchmarks.resilience.site import Figures, cap_memory, open_site, require
 from benchmarks.support.measure import Processes
 from tests.support.mail import message
@@ -39,14 +39,14 @@ ODD = {
 
 def odd_mail(folder: Path, protocol: str, most_cpu_seconds: float) -> Figures:
     with NextHop(protocol=protocol) as hop, open_site(folder, hop.url, "--protocol", protocol) as site:
-        worker, ways = Processes(cap_memory(site, _MEMORY_CAP).pid), doors(site, protocol)
+        worker, ways = Processes(cap_memory(site, _MEMORY_CAP).pid), listeners(site, protocol)
         for name, make in ODD.items():
             odd, costs, waits = (make() + b"\n").replace(b"\n", b"\r\n"), {}, []
-            for door in ways:
-                request, before = door.request(odd), worker.cpu_seconds()
-                sending = door._replace(request=lambda _, request=request: request)
+            for listener in ways:
+                request, before = listener.request(odd), worker.cpu_seconds()
+                sending = listener._replace(request=lambda _, request=request: request)
                 _hand_over(sending, odd)
-                costs[door.name] = worker.cpu_seconds() - before
+                costs[listener.name] = worker.cpu_seconds() - before
                 waits.append(_longest_wait(ways[0], during=lambda sending=sending, odd=odd: _hand_over(sending, odd)))
             arrived = [unstamped(each.message) for each in hop.received]
             require([each for each in arrived if each != _SMALL] == [odd, odd], f"{name}: it was altered")
@@ -60,18 +60,18 @@ def odd_mail(folder: Path, protocol: str, most_cpu_seconds: float) -> Figures:
         require(not site.metric("bayesd_messages_total", verdict="unscored"), "a message went unscored")
 
 
-def _hand_over(door: Door, sent: bytes) -> None:
-    said = door.send(sent)
-    require(door.taken in said, f"{door.name} answered {sent[:80]!r} with {said[-300:]!r}")
+def _hand_over(listener: Listener, sent: bytes) -> None:
+    said = listener.send(sent)
+    require(listener.taken in said, f"{listener.name} answered {sent[:80]!r} with {said[-300:]!r}")
 
 
-def _longest_wait(door: Door, during: Callable[[], None]) -> float:
+def _longest_wait(listener: Listener, during: Callable[[], None]) -> float:
     waits = []
     with ThreadPoolExecutor(1) as thread:
         other = thread.submit(during)
         while not (waits and other.done()):
             started = time.perf_counter()
-            _hand_over(door, _SMALL)
+            _hand_over(listener, _SMALL)
             waits.append(time.perf_counter() - started)
         other.result()
     return max(waits)

@@ -27,7 +27,7 @@ from bayesd.mail.stamp import find_id, own_names, stamp
 from bayesd.model.features import featurize_all
 from bayesd.model.model import Model
 from bayesd.protocols import milter_codec, spamd_codec
-from bayesd.protocols.delivery.link import Link
+from bayesd.protocols.delivery.connection import HopConnection
 from bayesd.protocols.smtp.commands import parse_command, parse_xforward
 from bayesd.protocols.smtp.data import DataReader, wire_writes
 from bayesd.store.archive import export_lines, import_lines
@@ -35,10 +35,10 @@ from bayesd.store.ledger import Ledger
 from bayesd.store.records import make_stamp, unpack_extract
 from bayesd.verdict import Score
 from tests.support import milter
+from tests.support.buffer import new_buffer
 from tests.support.mail import message, samples
 from tests.support.smtp import forward
 from tests.support.spamd import request
-from tests.support.spool import new_spool
 
 _SPAM, _ID = Score("spam", 9.0, 3.0), "1" * 48
 _LIMIT = 20_000
@@ -122,7 +122,7 @@ def _smtp_data(data: bytes) -> None:
 
 def _smtp_reply(data: bytes) -> None:
     async def read(pieces: list[bytes]) -> list[bytes]:
-        link = Link(1, lambda _: None)
+        link = HopConnection(1, lambda _: None)
         link.connection_made(mock.Mock(spec=["abort"]))
         for piece in pieces:
             if not link.fault:
@@ -140,13 +140,13 @@ _loop = cache(asyncio.new_event_loop)
 
 def _milter(data: bytes) -> None:
     def events(pieces: list[bytes]) -> Iterator[object]:
-        session = milter_codec.Session(spool := new_spool(_LIMIT), 10, own_names(Headers()))
+        session = milter_codec.Session(buffer := new_buffer(_LIMIT), 10, own_names(Headers()))
         try:
             for piece in pieces:
                 session.receive(piece)
                 for event in iter(session.next_event, None):
                     if isinstance(event, milter_codec.Mail):
-                        spool.clear()
+                        buffer.clear()
                     yield "quit" if isinstance(event, milter_codec.Quit) else event
         except InputError as error:
             yield str(error)

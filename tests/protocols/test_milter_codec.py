@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from bayesd.errors import InputError
 from bayesd.protocols.milter_codec import MAX_FORGED, MAX_FRAME, Mail, Quit, Refused, Session, refusal
 from tests.support import milter
+from tests.support.buffer import new_buffer
 from tests.support.milter import ALL_STEPS, LEADING_SPACE, encode, frame, message_steps, offer, split_frames
-from tests.support.spool import new_spool
 
 OURS = frozenset({"x-bayesd"})
 seeded = settings(max_examples=150)
@@ -26,8 +26,8 @@ frames = st.builds(frame, st.sampled_from([bytes([each]) for each in b"ABCDEHKLL
 
 def events(pieces, message_size=10_000, most_recipients=10):
     """Everything that happens, up to an error's text or the end of the conversation."""
-    spool, seen = new_spool(message_size), []
-    session = Session(spool, most_recipients, OURS)
+    buffer, seen = new_buffer(message_size), []
+    session = Session(buffer, most_recipients, OURS)
     for piece in pieces:
         session.receive(piece)
         try:
@@ -35,7 +35,7 @@ def events(pieces, message_size=10_000, most_recipients=10):
                 if isinstance(event, Quit):
                     return [*seen, "quit"]
                 if isinstance(event, Mail):
-                    spool.clear()
+                    buffer.clear()
                 seen.append(event)
         except InputError as error:
             return [*seen, str(error)]
@@ -136,7 +136,7 @@ def test_a_malformed_frame_is_named(data, problem):
 
 @pytest.mark.parametrize(("steps", "space"), [(ALL_STEPS, b" "), (0, b"")])
 def test_forged_headers_go_last_first_and_then_ours_are_prepended(steps, space):
-    session = Session(new_spool(1000), 10, OURS)
+    session = Session(new_buffer(1000), 10, OURS)
     session.receive(offer(steps=steps))
     session.next_event()
     [mail] = mails(offer() + encode(message_steps(b"X-BAYESD: a\r\nSubject: b\r\nx-bayesd : c\r\n\r\n", 0)))

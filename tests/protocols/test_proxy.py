@@ -14,11 +14,12 @@ def sales_wants_it(running):
     running.start(running.service.teach("ham", SALES, "api", SPAM)).result()
 
 
-def test_mail_is_tagged_and_logged_once(data, capfd):
+def test_mail_is_tagged_and_logged_once(data, caplog):
+    caplog.set_level("INFO", "bayesd")
     with relaying(data=data) as (hop, _, client):
         assert client.codes(b"X-Spam-Flag: NO\r\nX-Bayesd: ham\r\n" + SPAM) + client.codes(HAM) == [250, 250]
         assert [(verdict_of(each), unstamped(each)) for each in hop.mailbox(INBOX)] == [("spam", SPAM), ("ham", HAM)]
-    first, _ = capfd.readouterr().err.splitlines()
+    first, _ = caplog.text.splitlines()
     assert all(part in first for part in ("verdict=spam", SENDER, INBOX, "queued at the hop"))
 
 
@@ -35,7 +36,8 @@ def test_shadow_mode_refuses_nothing_and_files_nothing_as_junk(data):
 
 
 @pytest.mark.parametrize("outgoing", ["smtp", "lmtp"])
-def test_lmtp_gives_each_recipient_their_own_verdict(data, outgoing, capfd):
+def test_lmtp_gives_each_recipient_their_own_verdict(data, outgoing, caplog):
+    caplog.set_level("INFO", "bayesd")
     with relaying(NextHop(protocol=outgoing), data=data, proxy__protocol="lmtp") as (hop, running, client):
         sales_wants_it(running)
         client.say("XFORWARD ADDR=192.0.2.1")
@@ -43,7 +45,7 @@ def test_lmtp_gives_each_recipient_their_own_verdict(data, outgoing, capfd):
         assert [[verdict_of(each) for each in hop.mailbox(name)] for name in EVERYONE] == [["spam"], ["ham"], ["spam"]]
         assert [each.xforward for each in hop.received] == [[b"ADDR=192.0.2.1"]] * 2
         assert len(hop.connections) == 1
-    assert f" spam_for='{EVERYONE[0]},{EVERYONE[2]}'\n" in capfd.readouterr().err
+    assert f" spam_for='{EVERYONE[0]},{EVERYONE[2]}'\n" in caplog.text
 
 
 @pytest.mark.parametrize(

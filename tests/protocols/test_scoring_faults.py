@@ -33,7 +33,7 @@ async def failing(protocol, data, method, **settings):
 def last_answer(address):
     with MilterClient(address) as client:
         client.send(message(), login="sales")
-        return b"".join(command + data for command, data in client.send(message(), login="sales"))
+        return b"".join(command + data for command, data in client.send(message()))
 
 
 @pytest.mark.parametrize(("on_fault", "expected"), [("deliver", b"X-Bayesd\0 unscored;"), ("defer", b"y451 4.3.0 ")])

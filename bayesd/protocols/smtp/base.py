@@ -83,8 +83,8 @@ class Dialogue(Connection, SMTP):  # type: ignore[misc]  # their `transport` may
         self.close()
 
     async def read_message(self) -> None:
-        """Write what follows DATA to the spool."""
-        self._data, unread, self._input = DataReader(self.spool.write), bytes(self._input), bytearray()
+        """Write what follows DATA to the buffer."""
+        self._data, unread, self._input = DataReader(self.buffer.write), bytes(self._input), bytearray()
         if unread:
             self.received(unread)
         while self._data:

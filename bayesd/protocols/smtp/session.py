@@ -175,13 +175,13 @@ class MailSession(Dialogue):
         await self.read_message()
         self.stop_clock()
         count = len(self.transaction.recipients) if self.lmtp else 1
-        if overflow := self.spool.overflow:
+        if overflow := self.buffer.overflow:
             refusal = replies.too_large(self.limits.message_size) if overflow == "size" else replies.NO_ROOM
-            log.warning("size=%d from=%r result=%r", self.spool.size, sender.address, replies.text(refusal))
+            log.warning("size=%d from=%r result=%r", self.buffer.size, sender.address, replies.text(refusal))
             self.output.append(refusal * count)
         else:
             try:
-                self.output += await self.take(sender, self.spool.take())
+                self.output += await self.take(sender, self.buffer.take())
             except Exception as error:
                 is_bug = not isinstance(error, TemporaryError)
                 log.error("from=%r is deferred: %r", sender.address, error, exc_info=is_bug)

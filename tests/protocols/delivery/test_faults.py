@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 from prometheus_client import REGISTRY
 
-from bayesd.protocols.delivery.link import Link
+from bayesd.protocols.delivery.connection import Link
 from tests.support.daemon import free_port
 from tests.support.mail import message
 from tests.support.next_hop import HANG_UP, STALL, NextHop

@@ -114,7 +114,7 @@ def test_a_next_hop_that_tires_of_a_slow_client_is_asked_again():
     with relaying() as (hop, running, client):
         client.envelope([INBOX, SALES])
         hop.hang_up()
-        wait_for(lambda: not running.listener.destination._pool._links)
+        wait_for(lambda: not running.listener.destination._pool._connections)
         assert client.data(message())[0].startswith("250")
         assert [each.delivered for each in hop.received] == [[INBOX, SALES]]
 

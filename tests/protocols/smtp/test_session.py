@@ -2,7 +2,6 @@
 
 import logging
 import socket
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -123,10 +122,7 @@ def test_envelope_text_adds_no_header_command_or_log_line(running, hop, text):
     hop.commands.clear()
     hop.received.clear()
     try:
-        with (
-            patch("bayesd.service.scanner.log_line", lambda line, level: lines.append(line)),
-            running.client() as client,
-        ):
+        with running.client() as client:
             client.say(f"XFORWARD HELO=a{text}")
             (code,) = client.codes(message(), [f"b{text}@example.com"], f"c{text}@example.org")
     finally:

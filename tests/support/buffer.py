@@ -1,14 +1,14 @@
-"""A spool apart from any listener, for the codecs."""
+"""A buffer apart from any listener, for the codecs."""
 
 from bayesd.config import Config, Limits
+from bayesd.service.buffer import MessageBuffer
 from bayesd.service.capacity import Capacity
-from bayesd.service.spool import Spool
 
 
-def new_spool(message_size):
+def new_buffer(message_size):
     class Small(Limits, frozen=True):
         pass
 
     Small.message_size = message_size
     config = Config(limits=Small())
-    return Spool(Capacity(config), config)
+    return MessageBuffer(Capacity(config), config)

@@ -7,8 +7,8 @@ import pytest
 
 from bayesd.config import MB, Config
 from bayesd.mail.raw import BLOCK, MOST_IN_MEMORY, MessageFile
+from bayesd.service.buffer import MessageBuffer
 from bayesd.service.capacity import Capacity
-from bayesd.service.spool import Spool
 from tests.support.mail import message
 from tests.support.smtp import relaying
 
@@ -20,10 +20,10 @@ def capacity(tmp_path, monkeypatch):
 
 
 def filled(capacity, size):
-    spool = Spool(capacity, Config())
-    spool.write(b"a" * 10)
-    spool.write(b"b" * (size - 10))
-    return spool
+    buffer = MessageBuffer(capacity, Config())
+    buffer.write(b"a" * 10)
+    buffer.write(b"b" * (size - 10))
+    return buffer
 
 
 def test_only_large_messages_go_to_disk_and_only_while_much_is_held(capacity):
@@ -36,9 +36,9 @@ def test_a_file_has_no_name_and_lasts_as_long_as_its_message(capacity, tmp_path)
     def open_files():
         return [each for each in Path("/proc/self/fd").iterdir() if str(tmp_path) in os.path.realpath(each)]
 
-    spool = filled(capacity, MOST_IN_MEMORY + 1)
-    taken = spool.take()
-    spool.clear()
+    buffer = filled(capacity, MOST_IN_MEMORY + 1)
+    taken = buffer.take()
+    buffer.clear()
     assert (capacity.buffered, taken[8:12], [*tmp_path.iterdir()]) == (0, b"aabb", [])
     assert {each.stat().st_mode & 0o777 for each in open_files()} == {0o600}
     del taken

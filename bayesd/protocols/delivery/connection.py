@@ -1,6 +1,6 @@
 """One connection to the next hop.
 
-Anything but a well-formed reply to a command that we sent breaks the link for good: once out of step, no later
+Anything but a well-formed reply to a command that we sent breaks the connection for good: once out of step, no later
 250 could be trusted to be about the right message.
 """
 
@@ -24,10 +24,10 @@ The next hop has the message by then, so to give up early would make a duplicate
 """
 
 
-class Link(asyncio.Protocol):
+class HopConnection(asyncio.Protocol):
     transport: asyncio.Transport
 
-    def __init__(self, timeout: float, on_lost: Callable[["Link"], None]) -> None:
+    def __init__(self, timeout: float, on_lost: Callable[["HopConnection"], None]) -> None:
         self.extensions: dict[bytes, list[bytes]] = {}
         self.fault: str | None = None
         self.timed_out = self.in_data = False
@@ -42,7 +42,7 @@ class Link(asyncio.Protocol):
         self._is_full = False
 
     async def exchange(self, lines: list[bytes]) -> list[Reply]:
-        """Send commands and return their replies, which stop short if the link breaks."""
+        """Send commands and return their replies, which stop short if the connection breaks."""
         if len(lines) > 1 and b"PIPELINING" not in self.extensions:
             return [reply for line in lines for reply in await self.exchange([line])]
         if self._write(lines):

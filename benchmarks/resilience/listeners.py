@@ -12,7 +12,7 @@ from benchmarks.support.scripts import USER, Script
 _BOUNDARY = b"=_report"
 
 
-class Door(NamedTuple):
+class Listener(NamedTuple):
     """The last four are found in what the listener says."""
 
     name: str
@@ -52,7 +52,7 @@ def listener_scripts(site: Site, protocol: str) -> dict[str, Script]:
     }
 
 
-def doors(site: Site, protocol: str) -> list[Door]:
+def listeners(site: Site, protocol: str) -> list[Listener]:
     """The proxy first. LMTP is a setting of the proxy alone, so it comes without the others."""
     requests = {name: _at_once(script) for name, script in listener_scripts(site, protocol).items()}
     smtp = requests["proxy"]
@@ -68,7 +68,7 @@ def doors(site: Site, protocol: str) -> list[Door]:
         "http": (b'"verdict"', b"HTTP/1.1 413", b"HTTP/1.1 503", b"HTTP/1.1 503"),
     }
     found = [
-        Door(protocol if name == "proxy" else name, site.address(name), requests[name], *said)
+        Listener(protocol if name == "proxy" else name, site.address(name), requests[name], *said)
         for name, said in answers.items()
     ]
     return found[:1] if protocol == "lmtp" else found

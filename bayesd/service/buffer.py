@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 Overflow = Literal["size", "buffered", "disk"]
 
 
-class Spool:
+class MessageBuffer:
     """One message at a time. Its bytes count against `limits.buffered_mb` until `clear`, wherever they are."""
 
     def __init__(self, capacity: Capacity, config: Config) -> None:
