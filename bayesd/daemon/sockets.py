@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bayesd.address import BACKLOG, Address, NextHop, format_address
 from bayesd.config import Config
-from bayesd.daemon.circle import leads_to
+from bayesd.daemon.mail_loop import leads_to
 from bayesd.errors import ConfigError
 
 Sockets = dict[tuple[str, Address], socket.socket]

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from bayesd.config import MB
-from bayesd.daemon.circle import leads_to
+from bayesd.daemon.mail_loop import leads_to
 from bayesd.doctor.findings import Finding, fault, ok, warning
 from bayesd.doctor.postconf import FILTERS, PostfixConfig, PostfixService, read_postfix, with_tables
 from bayesd.doctor.postfix_reports import check_reports, routes_reports

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bayesd.address import Address, NextHop, parse_address, parse_relay
 from bayesd.config import Config
-from bayesd.daemon.circle import leads_to
+from bayesd.daemon.mail_loop import leads_to
 from bayesd.store.presence import Presence, running
 
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from bayesd.address import Address
-from bayesd.daemon.circle import leads_to
+from bayesd.daemon.mail_loop import leads_to
 from bayesd.doctor.postconf import PostfixConfig
 from bayesd.setup.plan import Plan, read_text
 

@@ -4,7 +4,7 @@ import socket
 from itertools import count
 
 from bayesd.address import Address, format_address
-from bayesd.daemon.circle import leads_to
+from bayesd.daemon.mail_loop import leads_to
 from bayesd.doctor.postconf import PostfixConfig
 from bayesd.doctor.site import dialled, find_site
 from bayesd.setup.plan import Plan

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from bayesd.address import format_address
-from bayesd.daemon.circle import leads_to
+from bayesd.daemon.mail_loop import leads_to
 from bayesd.doctor.doveconf import DovecotConfig
 from bayesd.doctor.postconf import FILTERS, TRANSPORTS, PostfixConfig, with_tables
 from bayesd.doctor.site import is_local

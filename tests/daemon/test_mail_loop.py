@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from bayesd.config import load_config
-from bayesd.daemon.circle import leads_to
+from bayesd.daemon.mail_loop import leads_to
 from bayesd.daemon.sockets import bind_listeners
 from bayesd.errors import ConfigError
 

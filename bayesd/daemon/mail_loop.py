@@ -1,4 +1,4 @@
-"""Whether an address leads to a listener of this host. A next hop that leads to our own would send mail in a circle."""
+"""Whether an address leads to a listener of this host. A next hop that leads to our own would make a mail loop."""
 
 import socket
 from contextlib import suppress
