@@ -11,8 +11,8 @@ from bayesd.cli.ask import ask_daemon
 from bayesd.cli.output import warn
 from bayesd.config import Config
 from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.our_headers import blocks_with_fields, header_fields
 from bayesd.mail.raw import Raw, read_all
-from bayesd.mail.stamp import header_fields, stamped_blocks
 from bayesd.protocols.control_codec import Question
 
 
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
             raise TemporaryError(f"the message could not be scored: {error}") from None
         warn(f"the message is passed on unscored: {error}")
         fields = []
-    sys.stdout.buffer.writelines(stamped_blocks(message, fields, config.headers))
+    sys.stdout.buffer.writelines(blocks_with_fields(message, fields, config.headers))
     return os.EX_OK
 
 

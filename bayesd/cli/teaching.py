@@ -12,8 +12,8 @@ from bayesd.cli.output import counted, progress
 from bayesd.cli.reading import Readings
 from bayesd.config import Config
 from bayesd.mail.mailboxes import Item
+from bayesd.mail.our_headers import find_id
 from bayesd.mail.reading import read_mail
-from bayesd.mail.stamp import find_id
 from bayesd.store.presence import yield_to_mail
 from bayesd.store.records import Sample, pack_extract
 from bayesd.verdict import Label

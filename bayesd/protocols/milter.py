@@ -6,7 +6,7 @@ from time import monotonic
 
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.origin import Envelope
-from bayesd.mail.stamp import header_fields, own_names
+from bayesd.mail.our_headers import header_fields, own_names
 from bayesd.protocols.listener import Acceptor, Connection, Listener, Reason
 from bayesd.protocols.milter_codec import DISCARD, Mail, Quit, Refused, Session, refusal
 from bayesd.protocols.milter_outgoing import Outgoing, is_leaving, is_report

@@ -10,8 +10,8 @@ from bayesd import metrics
 from bayesd.config import Proxy as ProxySettings
 from bayesd.errors import ConfigError
 from bayesd.mail.origin import Client, Envelope
+from bayesd.mail.our_headers import header_fields
 from bayesd.mail.raw import Raw
-from bayesd.mail.stamp import header_fields
 from bayesd.protocols.delivery.destination import Copy, Delivery, Destination
 from bayesd.protocols.delivery.maildir import Maildir
 from bayesd.protocols.delivery.partial import Attempt, PartialResults

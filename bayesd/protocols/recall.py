@@ -19,7 +19,7 @@ from bayesd.engine.engine import Engine
 from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.flags import RECALL_KEYWORD
 from bayesd.mail.folders import judge_folder
-from bayesd.mail.stamp import find_id
+from bayesd.mail.our_headers import find_id
 from bayesd.protocols.doveadm import Doveadm, NoSuchAccount
 from bayesd.store.receipts import Receipt, parse_id
 from bayesd.store.records import Route

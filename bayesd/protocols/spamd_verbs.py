@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain
 
 from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.our_headers import blocks_with_fields, header_fields
 from bayesd.mail.raw import Raw
-from bayesd.mail.stamp import header_fields, stamped_blocks
 from bayesd.protocols.peers import stranger
 from bayesd.protocols.spamd_codec import PONG, Refusal, Request, Status
 from bayesd.service.service import Service
@@ -45,8 +45,8 @@ async def _check(request: Request, message: Raw, service: Service) -> Iterable[b
         return [request.reply(verdict)]
     fields = header_fields(scan.score, scan.id, settings)
     if request.verb in ("PROCESS", "HEADERS"):
-        stamped = partial(stamped_blocks, message, fields, settings, with_body=request.verb == "PROCESS")
-        return chain([request.reply(verdict, await _size_of(stamped()))], stamped())
+        filtered = partial(blocks_with_fields, message, fields, settings, with_body=request.verb == "PROCESS")
+        return chain([request.reply(verdict, await _size_of(filtered()))], filtered())
     if request.verb == "SYMBOLS":
         body = f"BAYESD_{scan.score.verdict.upper()}"
     elif request.verb == "REPORT_IFSPAM" and scan.score.verdict != "spam":

@@ -13,8 +13,8 @@ from bayesd import metrics
 from bayesd.engine.engine import Engine
 from bayesd.engine.samples import impersonal_sample, read_sample, scanned_sample
 from bayesd.errors import InputError, TemporaryError
+from bayesd.mail.our_headers import find_id
 from bayesd.mail.raw import Raw
-from bayesd.mail.stamp import find_id
 from bayesd.service.capacity import Capacity
 from bayesd.service.journal import FLUSH_SECONDS, Journal
 from bayesd.service.reader import InputReader
@@ -87,12 +87,12 @@ class Service:
             sample = scanned_sample(name, stored) or await self._read_sample(message)
             if route in _UNASKED:  # these would push what users reported out of their memories
                 sample = impersonal_sample(sample.identity, sample.packed_extract)
-            reading = unpack_extract(sample.packed_extract)
-            before = self.engine.score(reading, name)
+            extracted = unpack_extract(sample.packed_extract)
+            before = self.engine.score(extracted, name)
             owners = stored[0].users if stored and user is None else ()
             (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route, owners=owners))
             outcome = result
-            after = self.engine.score(reading, name)
+            after = self.engine.score(extracted, name)
         except InputError as error:
             outcome = "refused"
             if is_users_report and route != "mail":  # a report by mail may hold many messages

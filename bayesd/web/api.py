@@ -70,11 +70,11 @@ class Api:
 
     async def explain(self, request: web.Request) -> web.Response:
         question, user = await self._question(request)
-        reading = await question.read(self._service)
-        explanation = await self._explain_in_turn(reading, user)
-        fields = msgspec.structs.asdict(reading).items()
+        extracted = await question.read(self._service)
+        explanation = await self._explain_in_turn(extracted, user)
+        fields = msgspec.structs.asdict(extracted).items()
         texts = {name: text.decode(errors="replace") for name, text in fields if isinstance(text, bytes)}
-        return reply({**explanation.describe(), "extract": texts, "cut": _cut_fields(reading)})
+        return reply({**explanation.describe(), "extract": texts, "cut": _cut_fields(extracted)})
 
     async def learn(self, request: web.Request) -> web.Response:
         report = await self._feedback(request, Report)
@@ -106,12 +106,12 @@ class Api:
         question = await from_request(request, Question, self._service)
         return question, self._engine.users.name(question.user)
 
-    async def _explain_in_turn(self, reading: Extract, user: str) -> Explanation:
+    async def _explain_in_turn(self, extracted: Extract, user: str) -> Explanation:
         """It needs the model, and so the loop, for as long as dozens of scans. A rest leaves mail its turn."""
         await self._explaining.acquire()
         started = time.thread_time()
         try:
-            return explain(self._engine, reading, user)
+            return explain(self._engine, extracted, user)
         finally:
             rest = _REST_AFTER_EXPLAINING * (time.thread_time() - started)
             asyncio.get_running_loop().call_later(rest, self._explaining.release)
@@ -135,7 +135,7 @@ class Api:
         return reply({**outcome, **after, "before": before, "after": after, "stamp": stamp})
 
 
-def _cut_fields(reading: Extract) -> list[str]:
+def _cut_fields(extracted: Extract) -> list[str]:
     """Those that are as long as an extract allows. A cut falls between characters, so a few bytes short of that."""
     limits = {"subject": MAX_LINE, "sender": MAX_LINE, "text": MAX_TEXT, "links": MAX_LINKS, "headers": MAX_FIELDS}
-    return [name for name, limit in limits.items() if len(getattr(reading, name)) > limit - 8]
+    return [name for name, limit in limits.items() if len(getattr(extracted, name)) > limit - 8]

@@ -81,7 +81,7 @@ class ReceiptLists:
         stored = await self._service.receipt(request.match_info["id"])
         if stored is None:
             raise Refusal(404, "no message is known by that id; its receipt may have expired")
-        receipt, reading = stored[0], unpack_extract(stored[1].packed_extract)
+        receipt, extracted = stored[0], unpack_extract(stored[1].packed_extract)
         judgements = [
             {
                 "user": user or None,
@@ -89,9 +89,9 @@ class ReceiptLists:
                 "then": {**(then := receipt.judgement(user))._asdict(), "by": then.by or None},
                 "now": score.describe(),
             }
-            for user, score in (await self._score_again(reading, receipt.users)).items()
+            for user, score in (await self._score_again(extracted, receipt.users)).items()
         ]
-        sender = {"address": reading.address or None, "authenticated": bool(reading.authenticated)}
+        sender = {"address": extracted.address or None, "authenticated": bool(extracted.authenticated)}
         return reply(await self._reader(self._describe, receipt) | sender | {"judgements": judgements})
 
     async def review(self, request: web.Request) -> web.Response:
@@ -125,13 +125,13 @@ class ReceiptLists:
             copies.append({**self._describe(receipt), "now": now, "spam_for": spam_for})
         return reply({"items": copies, "next": _cursor(page)})
 
-    async def _score_again(self, reading: Extract, users: list[str]) -> dict[str, Score]:
+    async def _score_again(self, extracted: Extract, users: list[str]) -> dict[str, Score]:
         """The model belongs to the event loop, so mail gets a turn between one small piece and the next."""
         scores: list[Score] = []
         users = users or [OPERATOR]
         for start in range(0, len(users), _USERS_A_TURN):
             await asyncio.sleep(0)
-            scores += self._engine.scores(reading, users[start : start + _USERS_A_TURN])
+            scores += self._engine.scores(extracted, users[start : start + _USERS_A_TURN])
         return dict(zip(users, scores, strict=True))
 
     async def _list(self, find: Callable[[], Page], **more: object) -> web.Response:

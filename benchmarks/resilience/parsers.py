@@ -22,8 +22,8 @@ from bayesd.errors import ConfigError, InputError
 from bayesd.evaluation.corpus import from_index
 from bayesd.mail import mbox
 from bayesd.mail.extract import extract
+from bayesd.mail.our_headers import find_id, own_names, with_verdict
 from bayesd.mail.reports import unwrap
-from bayesd.mail.stamp import find_id, own_names, stamp
 from bayesd.model.features import featurize_all
 from bayesd.model.model import Model
 from bayesd.protocols import milter_codec, spamd_codec
@@ -52,7 +52,7 @@ class Target(NamedTuple):
 def _mail() -> list[bytes]:
     hidden = '<style>.a{display:none}</style><p class=a>One</p><!-- two --><a href="//example.net">&#51;&amp;</a>'
     page = message("=?utf-8?b?w6k=?=", hidden, headers="Content-Type: text/html; charset=koi8-r\n")
-    return [*samples("spam", 8), *samples("ham", 8), page, forward(page), stamp(page, _SPAM, _ID, Headers())]
+    return [*samples("spam", 8), *samples("ham", 8), page, forward(page), with_verdict(page, _SPAM, _ID, Headers())]
 
 
 def _pieces(data: bytes) -> list[bytes]:
@@ -75,12 +75,12 @@ def _extract(data: bytes) -> None:
         assert unpack_extract(read_sample(data).packed_extract) == reading
 
 
-def _stamp(data: bytes) -> None:
-    stamped = stamp(data, _SPAM, _ID, Headers())
-    assert find_id(stamped) == _ID
-    assert stamp(stamped, _SPAM, _ID, Headers()).count(b"X-Bayesd:") <= stamped.count(b"X-Bayesd:")
+def _our_headers(data: bytes) -> None:
+    filtered = with_verdict(data, _SPAM, _ID, Headers())
+    assert find_id(filtered) == _ID
+    assert with_verdict(filtered, _SPAM, _ID, Headers()).count(b"X-Bayesd:") <= filtered.count(b"X-Bayesd:")
     if b"x-" not in data.lower():
-        assert re.sub(rb"(?s)X-Bayesd: .*?required=5.0\r?\n(X-Bayesd-Stray: \r?\n)?", b"", stamped, count=1) == data
+        assert re.sub(rb"(?s)X-Bayesd: .*?required=5.0\r?\n(X-Bayesd-Stray: \r?\n)?", b"", filtered, count=1) == data
 
 
 def _reports(data: bytes) -> None:
@@ -221,7 +221,7 @@ def _milter_sessions() -> list[bytes]:
 
 TARGETS = {
     "extract": Target(_extract, _mail),
-    "stamp": Target(_stamp, _mail),
+    "stamp": Target(_our_headers, _mail),
     "reports": Target(_reports, lambda: [*_mail()[-3:], forward(*_mail()[:2]), message(body=_mail()[-1].decode())]),
     "mbox": Target(_mbox, lambda: [(b"From a@example.org Mon Jan  5 09:00:00 2026\n" + message(body=">From ")) * 2]),
     "smtp-command": Target(_smtp_command, lambda: [b'FROM:<"a b"@example.org> SIZE=10', b"TO: a", b"NAME=a ADDR=::1"]),

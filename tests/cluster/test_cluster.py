@@ -13,7 +13,7 @@ import trustme
 from bayesd.cluster.connection import MEMBERS, STREAM
 from bayesd.cluster.link import STREAM_ENTRIES
 from bayesd.cluster.packets import decode
-from bayesd.mail.stamp import find_id
+from bayesd.mail.our_headers import find_id
 from tests.support.api import Api
 from tests.support.client import api, delivered, send
 from tests.support.daemon import Daemon, free_port, wait_for

@@ -3,7 +3,7 @@ from email import message_from_bytes
 
 import pytest
 
-from bayesd.mail.stamp import find_id
+from bayesd.mail.our_headers import find_id
 from tests.support.daemon import Daemon, free_port
 from tests.support.exim import ROOT, Exim
 from tests.support.mail import samples, train

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from bayesd.engine.samples import read_sample
-from bayesd.mail.stamp import find_id
+from bayesd.mail.our_headers import find_id
 from bayesd.store.records import unpack_extract
 from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.mail import message, samples, train

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from bayesd.cli.sample_mail import campaign
-from bayesd.mail.stamp import find_id
+from bayesd.mail.our_headers import find_id
 from bayesd.protocols.imap import PASSWORD_VARIABLE
 from tests.support.daemon import free_port, run_bayesd, wait_for
 from tests.support.dovecot import PASSWORD, Dovecot

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from bayesd.mail.stamp import find_id
+from bayesd.mail.our_headers import find_id
 from tests.support.client import api
 from tests.support.daemon import wait_for
 from tests.support.lived_in import lived_in, send_from_outside, signed, submit

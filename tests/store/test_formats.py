@@ -16,7 +16,7 @@ import pytest
 
 from bayesd.config import Store
 from bayesd.evaluation.measures import Results
-from bayesd.mail.stamp import find_id
+from bayesd.mail.our_headers import find_id
 from bayesd.store.archive import open_archive
 from bayesd.store.environment import FORMAT
 from bayesd.store.presence import claim

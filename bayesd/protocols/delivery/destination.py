@@ -6,8 +6,8 @@ from typing import Protocol
 import msgspec
 
 from bayesd.config import Headers
+from bayesd.mail.our_headers import blocks_with_fields
 from bayesd.mail.raw import Raw
-from bayesd.mail.stamp import stamped_blocks
 from bayesd.protocols.smtp.commands import Command
 from bayesd.protocols.smtp.replies import Reply
 
@@ -23,7 +23,7 @@ class Copy(msgspec.Struct):
     is_junk: bool
 
     def blocks(self, *first_fields: tuple[str, str]) -> Iterator[bytes]:
-        return stamped_blocks(self.message, [*first_fields, *self.fields], self.settings)
+        return blocks_with_fields(self.message, [*first_fields, *self.fields], self.settings)
 
 
 class Delivery(Protocol):

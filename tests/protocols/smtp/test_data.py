@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesd.config import Headers
-from bayesd.mail.stamp import stamped_blocks
+from bayesd.mail.our_headers import blocks_with_fields
 from bayesd.protocols.smtp.data import DataReader, wire_writes
 
 ATOMS = [b"\r", b"\n", b"\r\n", b".", b"\r\n.", b"x", b"\0", b"\x0c", b"\xef\xbb\xbf", b"X-Bayesd: a", b"From "]
@@ -46,8 +46,8 @@ def test_chunks_make_no_difference(stream, chunk):
 @seeded
 @given(streams, st.lists(st.integers(0, 100)))
 def test_the_next_hop_sees_one_message_whatever_it_takes_for_a_line_end(stream, cuts):
-    stamped = b"".join(stamped_blocks(read(stream, 50)[0], [("X-Bayesd", "ham")], Headers()))
-    blocks = [stamped[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
+    filtered = b"".join(blocks_with_fields(read(stream, 50)[0], [("X-Bayesd", "ham")], Headers()))
+    blocks = [filtered[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
     wire = b"".join(chain.from_iterable(wire_writes(blocks)))
     assert wire.splitlines() == wire.split(b"\r\n")[:-1]
-    assert by_the_rfc(wire) == (stamped, b"")
+    assert by_the_rfc(wire) == (filtered, b"")

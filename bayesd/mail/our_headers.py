@@ -43,11 +43,11 @@ def own_names(settings: Headers) -> frozenset[str]:
     return names - {"x-spam-flag"} if settings.keep_spam_flag else names
 
 
-def stamp(message: bytes, score: Score, receipt_id: str, settings: Headers) -> bytes:
-    return b"".join(stamped_blocks(message, header_fields(score, receipt_id, settings), settings))
+def with_verdict(message: bytes, score: Score, receipt_id: str, settings: Headers) -> bytes:
+    return b"".join(blocks_with_fields(message, header_fields(score, receipt_id, settings), settings))
 
 
-def stamped_blocks(
+def blocks_with_fields(
     message: Raw, fields: Sequence[tuple[str, str]], settings: Headers, *, with_body: bool = True
 ) -> Iterator[bytes]:
     """The message with these fields on top and without forged ones. Each block takes little time and memory."""

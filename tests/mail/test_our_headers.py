@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesd.config import Headers
-from bayesd.mail import stamp as stamping
-from bayesd.mail.stamp import find_id, header_fields, own_names, stamp
+from bayesd.mail import our_headers
+from bayesd.mail.our_headers import find_id, header_fields, own_names, with_verdict
 from bayesd.verdict import UNSCORED, Score
 
 SPAM, HAM = Score("spam", 7.0, 2.1), Score("ham", -7.0, 2.1)
@@ -34,8 +34,8 @@ def test_sieve_finds_no_yes_in_other_mail(score):
 def test_shadow_mode_leaves_another_filters_headers():
     shadow = Headers(shadow=True, spam_level=True)
     assert own_names(shadow) == {"x-bayesd"}
-    stamped = stamp(b"X-Spam-Flag: NO\nX-Bayesd: ham\n\n", SPAM, "ab12", shadow)
-    assert stamped == b"X-Bayesd: spam; probability=0.9991; id=ab12\nX-Spam-Flag: NO\n\n"
+    filtered = with_verdict(b"X-Spam-Flag: NO\nX-Bayesd: ham\n\n", SPAM, "ab12", shadow)
+    assert filtered == b"X-Bayesd: spam; probability=0.9991; id=ab12\nX-Spam-Flag: NO\n\n"
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
@@ -43,23 +43,23 @@ def test_shadow_mode_leaves_another_filters_headers():
 def test_forged_copies_go_and_all_else_stays(lead, line_end):
     forged = b"x-spam-FLAG : NO\nTo: a\nX-Bayesd: ham;\n\tid=99\nX-Spam-Status: No\nX-Spam-Flags: b\n\nX-Bayesd: c\n"
     kept = b"To: a\nX-Spam-Flags: b\n\nX-Bayesd: c\n"
-    stamped = stamp((lead + forged).replace(b"\n", line_end), HAM, "ab12", Headers())
-    assert stamped == (lead + OURS + kept).replace(b"\n", line_end)
+    filtered = with_verdict((lead + forged).replace(b"\n", line_end), HAM, "ab12", Headers())
+    assert filtered == (lead + OURS + kept).replace(b"\n", line_end)
 
 
 @pytest.mark.parametrize("blank", [b" ", b"\t"])
 @pytest.mark.parametrize("lead", [b"", b"From office@example.org Thu Jan  1 00:00:00 2026\n"])
 def test_an_indented_first_line_continues_no_verdict(lead, blank):
     rest = blank + b"Yes\nTo: a\n\nHello\n"
-    stamped = stamp(lead + rest, HAM, "ab12", Headers())
-    assert stamped.endswith(rest)
-    read = message_from_bytes(stamped)
+    filtered = with_verdict(lead + rest, HAM, "ab12", Headers())
+    assert filtered.endswith(rest)
+    read = message_from_bytes(filtered)
     assert read.items()[:2] == header_fields(HAM, "ab12", Headers())
     assert read["To"] == "a"
 
 
 def test_an_obsolete_from_header_is_no_mbox_line():
-    assert stamp(b"From : a\n\n", HAM, "ab12", Headers()) == OURS + b"From : a\n\n"
+    assert with_verdict(b"From : a\n\n", HAM, "ab12", Headers()) == OURS + b"From : a\n\n"
 
 
 @pytest.mark.parametrize(
@@ -79,9 +79,9 @@ LINES = [b"X-Bayesd: ham; id=99\n", b"X-SPAM-FLAG: no\n", b"To: a\n", b"To: a\n 
 
 
 @given(st.lists(st.sampled_from(LINES), min_size=1).map(lambda lines: b"To: b\n" + b"".join(lines)))
-def test_a_second_stamp_replaces_the_first(message):
-    once = stamp(message, HAM, "ab12", Headers())
-    assert stamp(stamp(message, SPAM, "cd34", Headers()), HAM, "ab12", Headers()) == once
+def test_a_second_verdict_replaces_the_first(message):
+    once = with_verdict(message, HAM, "ab12", Headers())
+    assert with_verdict(with_verdict(message, SPAM, "cd34", Headers()), HAM, "ab12", Headers()) == once
     assert once.partition(b"\n\n")[2] == message.partition(b"\n\n")[2]
     assert once.partition(b"\n\n")[0].lower().count(b"x-bayesd") == 1
 
@@ -92,6 +92,6 @@ def test_a_second_stamp_replaces_the_first(message):
 )
 def test_where_the_blocks_are_cut_makes_no_difference(lines, block):
     message = b"".join(lines)
-    whole = stamp(message, HAM, "ab12", Headers())
-    with patch.multiple(stamping, BLOCK=block, _LONGEST_GAP=12):
-        assert stamp(message, HAM, "ab12", Headers()) == whole
+    whole = with_verdict(message, HAM, "ab12", Headers())
+    with patch.multiple(our_headers, BLOCK=block, _LONGEST_GAP=12):
+        assert with_verdict(message, HAM, "ab12", Headers()) == whole
