@@ -1,6 +1,7 @@
 """Run bayesd beside rspamd and Bogofilter on a corpus in the TREC layout, and print the costs as one table."""
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import uvloop
 
+import bayesd
 from bayesd.errors import InputError
 from benchmarks.compare.comparison import Comparison
 from benchmarks.compare.filters import Rspamd, build_debian_13
@@ -25,8 +27,9 @@ def main() -> None:
         metavar="DIR",
         help="take rspamd from a Debian 13 in this folder, which is built if need be (needs root and debootstrap)",
     )
-    parser.add_argument("--count", type=int, default=4000, help="how many messages each row takes (default: 4000)")
+    parser.add_argument("--count", type=int, default=2000, help="how many messages each protocol scans (default: 2000)")
     args = parser.parse_args()
+    compileall.compile_dir(Path(bayesd.__file__).parent, quiet=1)  # as `pip install` does
     try:
         corpus = Corpus.read(args.corpus, args.count)
         if args.debian_13:

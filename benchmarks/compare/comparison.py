@@ -48,7 +48,7 @@ FILTER = Row("`bayesd filter`, with the daemon", "Bogofilter")
 _TURNS, _BULK_TURNS = 8, 3
 _WARM_UP = 50
 _LARGE_SIZE = 5 * MB
-_ONE_LARGE_IN, _ONE_LESSON_IN, _ONE_FILTER_IN = 50, 20, 100
+_ONE_LARGE_IN, _ONE_LESSON_IN, _ONE_FILTER_IN = 25, 10, 100
 
 
 class Comparison:
@@ -86,14 +86,14 @@ class Comparison:
         """Learn and score, each turn on new stores."""
         learned, stores = self._corpus.learned, self._folder / "stores"
         folders = {label: save([m for its, m in learned if its == label], self._folder / label) for label in LABELS}
-        scanned = save(self._mail, self._folder / "scanned")
+        scanned = save(2 * self._mail, self._folder / "scanned")
         for _ in range(_BULK_TURNS):
             shutil.rmtree(stores, ignore_errors=True)
             stores.mkdir()
             programs = Bayesd(stores / "bayesd"), Bogofilter(stores / "bogofilter")
             for name, program in zip(("bayesd", "peer"), programs, strict=True):
                 learning = measure.of_commands([program.learn(*each) for each in folders.items()], len(learned))
-                scoring = measure.of_commands([program.score(scanned)], len(self._mail))
+                scoring = measure.of_commands([program.score(scanned)], 2 * len(self._mail))
                 for row, cost in ((BULK_LEARN, learning), (BULK_SCORE, scoring)):
                     self._note(self._alone, row, name, cost)
                     self._loaded[row, name] += cost
