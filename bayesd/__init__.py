@@ -1,3 +1,3 @@
 """A spam filter daemon that learns as mail streams through it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -6,6 +6,7 @@ import os
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import NoReturn
 
 from bayesd import __version__
@@ -47,19 +48,28 @@ class _Parser(argparse.ArgumentParser):
 
 def run_command(name: str, usage_exit_code: int) -> int:
     if name not in COMMANDS:
-        _overview()
+        overview, _ = overview_parser()
+        overview.parse_args(sys.argv[1:] or ["--help"])
+        overview.error("the command comes first")
     command = import_module(f"bayesd.cli.{name}")
     gc.freeze()  # or Python would search and take apart the modules as it exits: a tenth of a short command's time
-    parser = _Parser(f"bayesd {name}", description=command.__doc__, allow_abbrev=False)
+    parser = _Parser(f"bayesd {name}", allow_abbrev=False)
     parser.usage_exit_code = usage_exit_code
+    add_command(parser, command)
+    args = parser.parse_intermixed_args(sys.argv[2:])
+    code: int = command.run(args, read_config(args))
+    return code
+
+
+def add_command(parser: argparse.ArgumentParser, command: ModuleType) -> None:
+    parser.description = command.__doc__
     command.add_arguments(parser)
     parser.add_argument(
         "--config", metavar="FILE", type=Path, help="settings (default: /etc/bayesd/bayesd.toml, if any)"
     )
-    parser.add_argument("--data", metavar="DIR", help="the store's folder (default: ~/.local/share/bayesd)")
-    args = parser.parse_intermixed_args(sys.argv[2:])
-    code: int = command.run(args, read_config(args))
-    return code
+    parser.add_argument(
+        "--data", metavar="DIR", help="the store's folder (default: the setting `data`, or ~/.local/share/bayesd)"
+    )
 
 
 def read_config(args: argparse.Namespace) -> Config:
@@ -70,11 +80,9 @@ def read_config(args: argparse.Namespace) -> Config:
     return load_config(file, {name: value for name, value in flags.items() if "." in name or name == "data"})
 
 
-def _overview() -> NoReturn:
+def overview_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """With an empty parser for each command, which the man page fills."""
     parser = _Parser("bayesd", description="A spam filter daemon that learns as mail streams through it.")
     parser.add_argument("--version", action="version", version=f"bayesd {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
-    parser.parse_args(sys.argv[1:] or ["--help"])
-    parser.error("the command comes first")
+    return parser, {name: commands.add_parser(name, help=summary) for name, summary in COMMANDS.items()}

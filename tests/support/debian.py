@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support.programs import need_own_mounts, need_root, program
 
 _KEPT = Path(tempfile.gettempdir()) / "bayesd-test-debian"
+_PACKAGES = {"bookworm": (), "trixie": ("dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve")}
 _ENTER = """
 root=$1 shared=$2; shift 2
 mount --rbind /dev "$root/dev" && mount -t proc proc "$root/proc" || exit
@@ -17,10 +18,11 @@ exec chroot "$root" "$@"
 """
 
 
-def debian(suite, *packages):
+def debian(suite):
     """The root folder of such a system. It takes a minute to make, so it is kept for later runs: do not change it."""
     need_root()
     need_own_mounts()
+    packages = _PACKAGES[suite]
     root = _KEPT / "_".join((suite, *packages))
     _KEPT.mkdir(mode=0o700, exist_ok=True)
     assert _KEPT.stat().st_uid == 0, f"{_KEPT} is not root's"

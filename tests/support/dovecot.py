@@ -164,8 +164,7 @@ class Dovecot24(Dovecot):
     BASE, WITH_RECIPE = _ONLY_2_4 + _CONFIG, "{}\n!include bayesd/dovecot-2.4.conf\n"
 
     def command(self, name, *arguments):
-        root = debian("trixie", "dovecot-imapd", "dovecot-lmtpd", "dovecot-sieve")
-        return inside(root, name, "-c", self.config, *arguments, shared=self.folder)
+        return inside(debian("trixie"), name, "-c", self.config, *arguments, shared=self.folder)
 
 
 class Client(imaplib.IMAP4):
