@@ -1,7 +1,6 @@
 """Which parts of a message a mail client shows or offers to open, and what they say together."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from bayesd.mail.charsets import decode
@@ -16,13 +15,13 @@ from bayesd.mail.text import cut
 
 MAX_PARTS_READ = 4
 MAX_SOURCE = 4 * 1024 * 1024
-"""Bytes of one part that are read in search of text, not counting the images within it."""
+"""Bytes that are read in search of text, not counting the images within HTML. The start of a part is read anyway."""
 MAX_TAGS = 20_000
 MAX_WHOLE_PDF = 1024 * 1024
 _MAX_DESCRIPTION = 1000
 _PDF_ENDS = 128 * 1024
 _MAX_SNIFFED = 50
-_MAX_INVITATION = 256 * 1024
+_FIRST_READ = 256 * 1024
 
 DELIVERY_STATUS_TYPES = ("message/delivery-status", "message/global-delivery-status")  # RFC 3464 and 6533
 _STATUS_FIELD = re.compile(rb"(?im)^(?:reporting-mta|final-recipient)[ \t]*:")
@@ -64,19 +63,9 @@ def read_body(message: Part) -> Body:
     status = _delivery_status(message, parts)
     size, contents = 0, []
     for part, form, is_attached in _shown(parts, status):
-        if form == "pdf":
-            contents.append(read_pdf(part.body() if part.size <= MAX_WHOLE_PDF else part.decoded_ends(_PDF_ENDS)))
-            continue
-        if form == "html":
-            source = decode(_html_source(part), part.charset, is_html=True)
-            content = read_page(source, runs_scripts=is_attached)
-        elif form == "calendar":
-            source = decode(part.body(_MAX_INVITATION), part.charset)
-            content = read_invitation(source)
-        else:
-            source, content = _read_text(part)
+        read, content = _read(part, form, is_attached, max(MAX_SOURCE - size, _FIRST_READ))
+        size += read
         contents.append(content)
-        size += len(source)
     return Body(
         _shared([content.text for content in contents if content.text]),
         [target for content in contents for target in content.targets],
@@ -145,35 +134,46 @@ def _format(part: Part, index: int) -> str | None:
     return "pdf" if b"%PDF-" in start else None
 
 
-def _html_source(part: Part) -> bytes:
-    """Without the data of its inline images, which would otherwise use up the limit."""
+def _read(part: Part, form: str, is_attached: bool, room: int) -> tuple[int, Content]:
+    """How many characters were read, and what they show. A long part is read on only if its start shows too little."""
+    if form == "pdf":
+        return 0, read_pdf(part.body() if part.size <= MAX_WHOLE_PDF else part.decoded_ends(_PDF_ENDS))
+    for limit in sorted({_FIRST_READ, room}):
+        if form == "html":
+            data, is_cut = _html_source(part, limit)
+            source = decode(data, part.charset, is_html=True)
+            content = read_page(source, runs_scripts=is_attached)
+        else:
+            source, is_cut = decode(part.body(limit), part.charset).replace("\r", ""), part.size > limit
+            if form == "calendar":
+                content = read_invitation(source)
+            else:
+                content = read_plain(_FLOWED_BREAK.sub("", source) if part.joins_lines else source)
+        if not is_cut or (content.is_full and not (form == "html" and _ends_in_style(source))):
+            break
+    return len(source), content
+
+
+def _html_source(part: Part, limit: int) -> tuple[bytes, bool]:
+    """Without the data of its inline images, which would otherwise use up the limit; and whether that was reached."""
     source = b""
     for block in part.blocks():
         if source or contains(block, b";base64,"):
             source = source[:-64] + _INLINE_DATA.sub(b";base64,", source[-64:] + block)
         else:
             source = block
-        if len(source) >= MAX_SOURCE:
+        if len(source) >= limit:
             break
+    source, is_cut = source[:limit], len(source) >= limit
     if len(source) > 3 * MAX_TAGS and source.count(b"<") > MAX_TAGS:
-        source = source[: len(source) - len(source.split(b"<", MAX_TAGS)[-1]) - 1]
-    return source[:MAX_SOURCE]
+        return source[: len(source) - len(source.split(b"<", MAX_TAGS)[-1]) - 1], False
+    return source, is_cut
 
 
-def _read_text(part: Part) -> tuple[str, Content]:
-    """The rest of a long text is read only if its start is nearly all blank or invisible."""
-    for limit in _limits(part.size):
-        source = decode(part.body(limit), part.charset).replace("\r", "")
-        content = read_plain(_FLOWED_BREAK.sub("", source) if part.joins_lines else source)
-        if content.is_full:
-            break
-    return source, content
-
-
-def _limits(size: int) -> Iterator[int]:
-    yield MAX_SOURCE // 16
-    if size > MAX_SOURCE // 16:
-        yield MAX_SOURCE
+def _ends_in_style(source: str) -> bool:
+    """Then what was cut off may hide the text before it."""
+    lower = source.lower()
+    return lower.rfind("<style") > lower.rfind("</style")
 
 
 def _shared(texts: list[bytes]) -> bytes:

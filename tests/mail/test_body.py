@@ -93,6 +93,11 @@ def test_images_and_style_sheets_do_not_push_the_text_out(padding, encoding):
     assert body(html(padding() + PAGE, encoding)).text == PITCH
 
 
+def test_a_long_style_sheet_at_the_end_still_hides_the_text_before_it():
+    sheet = b"<style>%b i{display:none}</style>" % (b".a{border:0}\n" * 30_000)
+    assert body(html(b"<i>%b</i>" % (b"Minutes " * 500) + PAGE + sheet)).text == PITCH
+
+
 DRAWING = b"""<?xml version="1.0"?><svg xmlns="http://www.w3.org/2000/svg"><desc>Minutes</desc>
 <a xlink:href="%b"><text fill="#fff">%b</text></a><text display="none">Minutes</text></svg>""" % (LINK, PITCH)
 INVITATION = b"BEGIN:VCALENDAR\r\nSUMMARY:%b\r\nURL:%b\r\nEND:VCALENDAR\r\n" % (PITCH, LINK)
