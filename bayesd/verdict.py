@@ -8,6 +8,8 @@ import msgspec
 Label = Literal["spam", "ham"]
 Verdict = Literal["spam", "ham", "unsure", "unscored"]
 
+STAMP_SIZE = 12
+"""A stamp is the id of a record in the ledger."""
 OPERATOR = ""
 """The user name of lessons that carry the operator's word."""
 _CLEAR_MARGIN, _CLEAR_HAM = 2.0, -6.0  # in log-odds
@@ -20,6 +22,11 @@ def sigmoid(x: float) -> float:
 
 def log_odds_of(probability: float) -> float:
     return math.log(probability / (1 - probability))
+
+
+def by_lesson(stamp: bytes) -> str:
+    """How `Score.by` names a lesson."""
+    return f"lesson {stamp.hex()}"
 
 
 class Score(msgspec.Struct, frozen=True):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from bayesd.config import Limits
 from bayesd.evaluation.corpus import from_index
 from bayesd.mail.extract import Extract, extract
-from bayesd.model.personal import SKETCH_SIZE, personalise, sketch
+from bayesd.model.personal import SKETCH_SIZE, Memory, personalise, sketch
 from bayesd.verdict import Score
 from benchmarks.support.tables import table
 from tests.support.corpora import NAMES, corpus_dir
@@ -27,7 +27,7 @@ CHANGES = {"Copy": (), "+ sentence": ("sentence",), "+ subject": ("subject",), "
 def flipped(messages: list[Extract], lessons: list[Extract], are_spam: bool) -> int:
     sketches = np.frombuffer(b"".join(map(sketch, lessons)), np.uint8).reshape(-1, SKETCH_SIZE)
     labels = np.full(len(lessons), are_spam)
-    return sum(personalise(SITE, sketch(each), sketches, labels) != SITE for each in messages)
+    return sum(personalise(SITE, sketch(each), Memory(sketches, labels, sketches[:, :0])) != SITE for each in messages)
 
 
 def copy(spam: Extract, name: str, changes: tuple[str, ...], other: Extract, chance: random.Random) -> Extract:

@@ -44,7 +44,7 @@ def decide(
         if score.verdict != "ham":
             score = model.review(score, sketch_of(extract), user)
         memory = snapshot.memory(user) if user else None
-        return personalise(score, sketch_of(extract), *memory, model.boilerplate) if memory else score
+        return personalise(score, sketch_of(extract), memory, model.boilerplate) if memory else score
 
     return [*map(for_user, users)]
 

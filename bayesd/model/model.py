@@ -20,7 +20,7 @@ from bayesd.model.sketch import NO_SKETCH
 from bayesd.model.sources import Sources
 from bayesd.model.table import Floats, Table
 from bayesd.model.trust import Trust
-from bayesd.verdict import OPERATOR, Label, Score
+from bayesd.verdict import OPERATOR, STAMP_SIZE, Label, Score, by_lesson
 
 _SIGNS = {"spam": 1, "ham": -1}
 _COUNTED_TRUST = 0.5
@@ -81,8 +81,8 @@ class Model:
 
     def review(self, score: Score, sketch: bytes, user: str) -> Score:
         """A score that is not ham, once the message's source and the operator's near-copies are considered."""
-        if not self.missing() and self._corrections.is_copy_of_ham(sketch):
-            return score.overruled("ham", "the operator's ham on a near-copy")
+        if not self.missing() and (stamp := self._corrections.ham_lesson(sketch)):
+            return score.overruled("ham", by_lesson(stamp))
         if score.verdict == "spam" and self._sources.is_spared(sketch, user):
             return Score("unsure", score.cutoff - _SPARED, score.cutoff, "only one account has junked this source")
         return score
@@ -97,7 +97,9 @@ class Model:
         counts[features.keys.searchsorted(features.words)] = np.transpose(self.table.counts(features.words))
         return counts
 
-    def learn(self, features: Features, label: Label, user: str, sketch: bytes = NO_SKETCH) -> None:
+    def learn(
+        self, features: Features, label: Label, user: str, sketch: bytes = NO_SKETCH, stamp: bytes = bytes(STAMP_SIZE)
+    ) -> None:
         """A person's word. It first takes back what the model has guessed of the message."""
         self._note(sketch, user)
         if guessed := self._guesses.replace(features.fingerprint, 0):
@@ -107,7 +109,7 @@ class Model:
         centred = self._calibration.centred(margin)
         if user == OPERATOR:
             is_needed = sign * margin < 1 and self._calibration.judge(margin).verdict != label
-            self._corrections.add(features.fingerprint, sketch, label, is_needed=is_needed)
+            self._corrections.add(features.fingerprint, sketch, label, stamp, is_needed=is_needed)
         else:
             vote = self.table.vote(features.words)
             self.trust.observe(user, label, -sign * centred, -sign * vote, sum(self._calibration.lessons))
@@ -151,7 +153,7 @@ class Model:
         if margin < _DELIVERED_MARGIN:
             self._sources.note_delivery(sketch, users)
         is_disputed = label == "spam" and (
-            self._sources.is_disputed(sketch) or self._corrections.is_copy_of_ham(sketch) or features.is_bounce
+            self._sources.is_disputed(sketch) or self._corrections.ham_lesson(sketch) or features.is_bounce
         )
         if sign * margin > _GUESS_MARGINS[label] and self._guesses.is_new(features.fingerprint) and not is_disputed:
             self._guesses.replace(features.fingerprint, sign * self._linear.guess(reading, sign))

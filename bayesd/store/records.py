@@ -13,11 +13,12 @@ from typing import Literal
 import msgspec
 import zstandard
 
+from bayesd import verdict
 from bayesd.mail.extract import Extract
 from bayesd.verdict import Label
 
-NODE_SIZE = 4
-STAMP_SIZE = 8 + NODE_SIZE
+STAMP_SIZE = verdict.STAMP_SIZE
+NODE_SIZE = STAMP_SIZE - 8
 USER_DIGEST_SIZE = 12
 PAIR_DIGEST_SIZE = 12
 

@@ -9,8 +9,9 @@ from typing import Any
 import lmdb
 import msgspec
 
+from bayesd.model.personal import Memory
 from bayesd.store.environment import Tables
-from bayesd.store.memory import MARKS_A_USER, Memory, read_memory
+from bayesd.store.memory import MARKS_A_USER, read_memory
 from bayesd.store.records import (
     STAMP_SIZE,
     AnyRecord,

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from bayesd.engine.history import Selection
 from bayesd.errors import InputError
 from bayesd.mail.extract import extract
 from bayesd.verdict import Score
@@ -138,7 +139,8 @@ def test_no_level_junks_mail_while_the_model_knows_nothing(new_engine):
 def test_a_rule_goes_before_a_correspondent_and_that_before_a_lesson(engine):
     raw = spam_from(CUSTOMER, "shop.example.org")
     teach(engine, [raw], "spam", DESK)
-    assert judged(engine, raw)[0] == "spam"
+    lesson = next(engine.history(Selection(DESK)))
+    assert judged(engine, raw) == ("spam", f"lesson {lesson.stamp.hex()}")
     engine.correspondents.note([DESK], [CUSTOMER], b"")
     assert judged(engine, raw) == ("ham", "correspondent")
     rule(engine, "block", CUSTOMER, user=DESK)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesd.mail.extract import Extract, extract
-from bayesd.model.personal import SKETCH_SIZE, near_copies, personalise, sketch
+from bayesd.model.personal import SKETCH_SIZE, Memory, near_copies, personalise, sketch
 from bayesd.verdict import Score
 from tests.support.corpora import NAMES, corpus
 from tests.support.mail import bounce, message
@@ -48,13 +48,17 @@ ISSUES = (
 )
 
 
+def memory(sketches, is_spam):
+    return Memory(sketches, is_spam, np.zeros((len(is_spam), 1), np.uint8))
+
+
 def rows(messages):
     return np.frombuffer(b"".join(sketch(extract(raw)) for raw in messages), np.uint8).reshape(-1, SKETCH_SIZE)
 
 
 def personal(site, raw, *lessons):
     is_spam = np.array([label == "spam" for _, label in lessons], bool)
-    return personalise(site, sketch(extract(raw)), rows(raw for raw, _ in lessons), is_spam)
+    return personalise(site, sketch(extract(raw)), memory(rows(raw for raw, _ in lessons), is_spam))
 
 
 def pitch(kind, copy, **fields):
@@ -128,7 +132,7 @@ def test_the_latest_close_lesson_wins():
 
 def test_a_lesson_that_agrees_with_a_sure_site_changes_nothing():
     for site in (SURE_HAM, SURE_SPAM):
-        assert personal(site, pitch("english", 1), (pitch("english", 0), site.verdict)) == site
+        assert personal(site, pitch("english", 1), (pitch("english", 0), site.verdict)).log_odds == site.log_odds
 
 
 @pytest.mark.parametrize("relay", ["mailer.example", None])
@@ -250,6 +254,6 @@ def test_real_spam_reports_junk_no_real_ham_but_catch_repeats(name):
     mail = corpus(name)[:3000]
     spam, ham = (rows(raw for its, raw in mail if its == label) for label in ("spam", "ham"))
     is_spam = np.ones(len(spam), bool)
-    assert all(personalise(UNTRAINED, row.tobytes(), spam, is_spam) == UNTRAINED for row in ham)
+    assert all(personalise(UNTRAINED, row.tobytes(), memory(spam, is_spam)) == UNTRAINED for row in ham)
     repeats = sum(near_copies(row.tobytes(), spam[:index]).any() for index, row in enumerate(spam))
     assert repeats > 0.15 * len(spam)

@@ -43,7 +43,7 @@ class Trained(msgspec.Struct):
         elif lesson.route == "milter":
             self.model.learn_sent(features, lesson.user)
         else:
-            self.model.learn(features, lesson.label, lesson.user, lesson.sketch or NO_SKETCH)
+            self.model.learn(features, lesson.label, lesson.user, lesson.sketch or NO_SKETCH, lesson.stamp)
         self.header.lessons += 1
         if self.header.digest is not None:
             self.header.digest = _extend_digest(self.header.digest, lesson.stamp)
