@@ -5,6 +5,7 @@ we take all that we can, so that a whole message arrives in one read and has one
 the events are the same.
 """
 
+import re
 import struct
 import sys
 from collections.abc import Sequence
@@ -31,6 +32,10 @@ _OPTIONS = struct.Struct(">III")
 _OLDEST_VERSION, _VERSION = 2, 6
 _MAX_ADDRESS = 1000
 _HEADER_BATCH = 8192  # fields are turned into lines this many bytes at a time
+# Header frames of under 40 bytes, and their macros. A refused message may have millions, too many to take one by one.
+_SHORT_FIELDS = re.compile(
+    rb"(?s)(?:\0\0\0(?:%b))++" % b"|".join(rb"\x%02x(?:L.|DL).{%d}" % (size, size - 2) for size in range(2, 40))
+)
 
 _ABORT, _BODY, _CONNECT, _MACROS, _END, _HELO, _NEXT_CLIENT, _HEADER, _MAIL, _NEGOTIATE, _QUIT, _RCPT = b"ABCDEHKLMOQR"
 # Each step that is answered, and the flag by which we may leave the answer out
@@ -149,6 +154,8 @@ class Session:
             elif command == _HEADER:
                 self._add_field(unread[start:end])
                 event = self._header_reply
+                if self._field_count > MAX_FIELDS and not event and (more := _SHORT_FIELDS.match(unread, position)):
+                    position = more.end()
             elif command != _MACROS or (length > 1 and unread[start] == _MAIL):  # Postfix sends macros at every step
                 event = self._step(command, unread[start:end])
         del unread[:position]
