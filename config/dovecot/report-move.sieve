@@ -7,10 +7,11 @@ if environment :matches "imap.user" "*" { set "user" "${1}"; }
 if environment :matches "imap.mailbox" "*" { set "to" "${1}"; }
 
 # Flagging or filing counts only for recent mail, which keeps the archiving of a whole year quick.
-# Recent mail came this month or the last, or in January this year.
+# Recent mail came this month or the last. Sieve cannot subtract, so in January any December will do.
 if currentdate :matches "date" "*-*-*" { set "year" "${1}"; set "month" "${2}"; }
 if string :is "${month}" "01" {
     set "since" "${year}";
+    if date :is "received" "month" "12" { set "recent" "yes"; }
 } elsif string :matches "01 02 03 04 05 06 07 08 09 10 11 12" "*?? ${month}*" {
     set "since" "${year}-${2}${3}";
 }
