@@ -12,7 +12,7 @@ from bayesd.errors import TemporaryError
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.25
 _TIDY_SECONDS = 5
 _SAMPLE_SECONDS = 1
 _RETRY_SECONDS = 5

@@ -6,6 +6,7 @@ which changes nothing.
 
 import asyncio
 import logging
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from bayesd.store.files import SPOOL_FOLDER, alone_in
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
+_UNUSED_POLL_SECONDS = 1  # with no spool set up; on a quiet site, waking up costs more than the mail does
 _RETRY_SECONDS = 2
 _DRAFT_SECONDS = 3600  # after which an unfinished file is that of a script that was killed
 
@@ -27,7 +29,7 @@ async def read_spool(service: Service) -> None:
     """Runs until it is cancelled. Of several workers, one reads at a time, which keeps each user's reports in order."""
     folder = service.config.data_dir / SPOOL_FOLDER
     while True:
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS if os.path.isdir(folder) else _UNUSED_POLL_SECONDS)  # noqa: PTH112
         try:
             with suppress(FileNotFoundError, BlockingIOError), alone_in(folder, wait=False):
                 if any(folder.iterdir()):
