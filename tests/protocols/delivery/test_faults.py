@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 from prometheus_client import REGISTRY
 
-from bayesd.protocols.delivery.connection import Link
+from bayesd.protocols.delivery.connection import HopConnection
 from tests.support.daemon import free_port
 from tests.support.mail import message
 from tests.support.next_hop import HANG_UP, STALL, NextHop
@@ -139,7 +139,7 @@ def test_another_message_is_not_taken_for_the_retry():
 
 
 async def test_an_overlong_reply_breaks_the_link_even_if_it_comes_in_one_read():
-    link = Link(timeout=60, on_lost=lambda _: None)
+    link = HopConnection(timeout=60, on_lost=lambda _: None)
     link.connection_made(Mock())
     link.data_received(b"220-" + b"x" * 70_000 + b"\r\n220 hello\r\n")
     assert await link.replies() == []
