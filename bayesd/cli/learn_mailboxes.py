@@ -119,10 +119,9 @@ def _accounts(config: Config, patterns: list[str]) -> list[_Account]:
             for pattern in patterns
             for name, path in accounts_matching(pattern)
         ]
-    from bayesd.protocols.doveadm import Doveadm
-    from bayesd.protocols.local_dovecot import dovecot_folders
+    from bayesd.protocols.local_dovecot import dovecot_accounts, dovecot_folders
 
-    if not (names := Doveadm(config.dovecot).accounts()):
+    if not (names := dovecot_accounts(config)):
         raise InputError("Dovecot lists no accounts; give a pattern such as '/var/vmail/{domain}/{user}/Maildir'")
     return [_Account(name, partial(dovecot_folders, name, config)) for name in names]
 

@@ -17,7 +17,7 @@ from bayesd.store.ledger import Ledger
 _HOW_TO_SUPPLY = {
     "spam": "Teach some spam with `bayesd learn spam PATH`, or have users move it to Junk.",
     "ham": "Teach some wanted mail (ham) with `bayesd learn ham PATH`; a Sent or Archive folder will do.",
-    "spam and ham": "Teach it from existing mail with `bayesd learn mailbox MAILDIR`, "
+    "spam and ham": "Teach it from existing mail with `bayesd learn mailboxes`, "
     "or with `bayesd learn spam PATH` and `bayesd learn ham PATH`.",
 }
 

@@ -43,6 +43,13 @@ class Doveadm:
         except TemporaryError as error:
             raise ConfigError(f"Dovecot cannot list its accounts ({error}); give a pattern of paths instead") from None
 
+    def home(self, account: str) -> str:
+        """By the command only. It is empty if Dovecot refuses the account."""
+        try:
+            return self._execute(["user", "-f", "home", account], _SECONDS_FOR_ONE)
+        except (NoSuchAccount, TemporaryError):
+            return ""
+
     def folders(self, account: str) -> list[str]:
         return [row["mailbox"] for row in self._run("mailbox list", account, [], {})]
 

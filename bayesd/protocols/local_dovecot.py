@@ -4,6 +4,8 @@
 """
 
 import imaplib
+import os
+import pwd
 import shlex
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +16,17 @@ from bayesd.errors import TemporaryError
 from bayesd.mail.accounts import Folder
 from bayesd.protocols.doveadm import Doveadm
 from bayesd.protocols.imap import Session
+
+
+def dovecot_accounts(config: Config) -> list[str]:
+    """Without the system's own accounts, such as nobody, which a userdb of Unix users lists too."""
+    dovecot = Doveadm(config.dovecot)
+    homeless = {each.pw_name for each in pwd.getpwall() if not _is_home(each.pw_dir)}
+    return [name for name in dovecot.accounts() if name not in homeless or _is_home(dovecot.home(name))]
+
+
+def _is_home(path: str) -> bool:
+    return path != "/" and os.path.isdir(path)  # noqa: PTH112 - Path.is_dir may raise
 
 
 @contextmanager
@@ -28,5 +41,6 @@ def dovecot_folders(account: str, config: Config) -> Iterator[list[Folder]]:
         try:
             yield Session(server, "Dovecot", config.limits.message_size, f"{account}/").folders(config.folders)
         finally:
-            with suppress(OSError):
-                server.shutdown()
+            # To close the pipe would not end the server: the processes that read mail may have inherited it.
+            with suppress(OSError, imaplib.IMAP4.error):
+                server.logout()

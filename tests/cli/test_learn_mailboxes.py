@@ -1,5 +1,6 @@
 import os
 import re
+import subprocess
 from collections import Counter
 
 import pytest
@@ -90,6 +91,18 @@ def test_dovecot_gives_its_accounts_whatever_its_storage(site, storage):
     assert b"skipped it's $new@example.com: Dovecot cannot open the account: Fatal: Unknown user" in done.stderr
     assert tally(site) == {(user, label): count for user in USERS for label, count in (("ham", 2), ("spam", 1))}
     assert set(subjects(site)) == {"Day 3", "Day 2", "Junk"}
+
+
+def test_dovecots_accounts_are_read_on_several_cores_and_the_systems_are_passed_over(site):
+    """The processes that read mail are forked while the first account is open, and must not keep it so."""
+    with Dovecot(accounts=[*USERS[:2], "nobody"]) as dovecot:
+        for user, count in zip(USERS, (800, 1), strict=False):
+            write(dovecot.maildir(user), {f"cur/{number}:2,S": message(f"No. {number}") for number in range(count)})
+        subprocess.run(["chown", "-R", "nobody", dovecot.folder / "mail"], check=True)
+        write(site.folder, {"bayesd.toml": f'dovecot.doveadm = "doveadm -c {dovecot.config}"'.encode()})
+        said = site.run("learn", "mailboxes", "--config", site.folder / "bayesd.toml").stdout
+    assert b"of 2 accounts" in said
+    assert b"801 learned" in said
 
 
 def test_a_dovecot_that_cannot_list_its_accounts_is_named(site):
