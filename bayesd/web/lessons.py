@@ -36,6 +36,10 @@ class Choice(Parameters, kw_only=True):
 class Filter(Choice, kw_only=True):
     search: Text | None = None
 
+    def superset(self) -> Selection:
+        """All of the filter's own lessons, or all of the others."""
+        return Selection(route="auto" if self.route == "auto" else None)
+
 
 class Paging(Filter, kw_only=True):
     after: Stamp | None = None
@@ -129,7 +133,7 @@ class LessonHistory:
         matches, before = self._matcher(wanted), bytes.fromhex(wanted.after) if wanted.after else None
         deadline = time.monotonic() + SECONDS_A_CALL
         items = []
-        for lesson in self._engine.history(Selection(), before=before):
+        for lesson in self._engine.history(wanted.superset(), before=before):
             if matches(lesson):
                 items.append(describe_lesson(lesson) | self._heading(lesson))
             if len(items) == PAGE_SIZE or time.monotonic() > deadline:
@@ -141,7 +145,7 @@ class LessonHistory:
         mistakes = {report.stamp for report, mistake in self._finder.judged_reports(wanted.since or 0) if mistake}
         tallies: dict[tuple[str | None, Route | None], Tally] = {}
         seen: set[int] = set()  # hashes, which take a third of the memory
-        for lesson in self._engine.history(Selection()):
+        for lesson in self._engine.history(wanted.superset()):
             is_in_force = (word := hash((lesson.identity, lesson.user))) not in seen
             seen.add(word)
             if matches(lesson):

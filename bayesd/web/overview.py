@@ -22,7 +22,7 @@ from bayesd.web.replies import reply
 _SERIES = (*VERDICTS, MIXED, *get_args(Mistake))  # the first release counted mistakes here, for as long as charts go
 _SCORES = tuple(f"score:{decile}" for decile in range(10))
 _PERIODS = {"hour": (1, 60), "day": (30, 48), "month": (1440, 30)}  # minutes a step, and steps
-_COMMANDS = {"learn": "learn mailbox PATH", "doctor": "doctor", "recall": "recall ID"}
+_COMMANDS = {"learn": "learn mailbox PATH", "setup": "setup", "doctor": "doctor", "recall": "recall ID"}
 
 
 class Period(Parameters, kw_only=True):

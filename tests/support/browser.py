@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from tests.support.daemon import wait_for
 from tests.support.programs import program
 
 
@@ -16,6 +17,21 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+@contextmanager
+def held(page, pattern):
+    """Hold the next such request. Gives a function that waits for it, calls `before`, and lets it go."""
+    routes = []
+
+    def release(before=lambda: None):
+        wait_for(lambda: page.title() and routes)  # Playwright hears of requests only during a call
+        before()
+        routes[0].continue_()
+
+    page.route(pattern, lambda route: route.continue_() if routes else routes.append(route))
+    yield release
+    page.unroute(pattern)
 
 
 def log_in(page, daemon, place=""):

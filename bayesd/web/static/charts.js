@@ -3,6 +3,8 @@
 import { el, fill } from "./dom.js";
 import { number } from "./format.js";
 
+const COMPACT = new Intl.NumberFormat(undefined, { notation: "compact" });
+
 /** The least round, even number that is not below `value`, so that the middle line is whole too. */
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
@@ -11,18 +13,13 @@ function roundUp(value) {
 
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-/** `series` is a list of `{name, colour, values}`, `names` names each bar, and `ticks` label the axis. */
-export function barChart({ title, series, names, ticks, whenEmpty }) {
-  const totals = names.map((_, index) => sum(series.map(({ values }) => values[index])));
-  const top = roundUp(Math.max(...totals));
-  const legend = el("div.legend", { "aria-live": "polite" });
-  const bars = names.map((_, index) => {
-    const parts = series.filter(({ values }) => values[index]);
-    const height = (values) => ({ height: `${(100 * values[index]) / top}%` });
-    const pieces = parts.map(({ colour, values }) => el(`i.${colour}`, { style: height(values) }));
-    return el("div.bar", { onpointerenter: () => point(index) }, pieces);
-  });
-  let current = null;
+/**
+ * Give `draw` new data at any time: the focus and the bar being read stay. `series` is a list of
+ * `{name, colour, values}`, `names` names each bar, and `ticks` label the axis.
+ */
+export function barChart(title, whenEmpty) {
+  const [legend, caption] = [el("div.legend"), el("span.muted")];
+  let [series, names, bars, current] = [[], [], [], null];
 
   function point(index) {
     current = index;
@@ -34,27 +31,46 @@ export function barChart({ title, series, names, ticks, whenEmpty }) {
     fill(caption, index !== null && names[index]);
   }
 
+  function draw(data) {
+    ({ series, names } = data);
+    const totals = names.map((_, index) => sum(series.map(({ values }) => values[index])));
+    const top = roundUp(Math.max(...totals));
+    bars = names.map((_, index) => {
+      const parts = series.filter(({ values }) => values[index] > 0);
+      const height = (values) => ({ height: `${(100 * values[index]) / top}%` });
+      const pieces = parts.map(({ colour, values }) => el(`i.${colour}`, { style: height(values) }));
+      return el("div.bar", { onpointerenter: () => point(index) }, pieces);
+    });
+    fill(
+      plot,
+      el(
+        "div.scale",
+        {},
+        [top, top / 2, 0].map((value) => el("span", {}, COMPACT.format(value))),
+      ),
+      el("div.bars", {}, bars, !sum(totals) && el("p.muted", {}, whenEmpty)),
+      el(
+        "div.ticks",
+        {},
+        data.ticks.map((tick) => el("span", {}, tick)),
+      ),
+    );
+    point(current < bars.length ? current : null);
+  }
+
   function onkeydown(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (step) point(current === null ? bars.length - 1 : (current + step + bars.length) % bars.length);
   }
 
-  const caption = el("span.muted");
-  const compact = new Intl.NumberFormat(undefined, { notation: "compact" });
-  const rest = () => point(null);
-  const label = `${title}. The arrow keys read each bar.`;
-  point(null);
-  return el(
-    "section.card.chart",
-    {},
-    el("h2", {}, title, caption),
-    legend,
-    el(
-      "div.plot",
-      { tabindex: 0, role: "img", "aria-label": label, onkeydown, onblur: rest, onpointerleave: rest },
-      el("div.scale", {}, [top, top / 2, 0].map((value) => el("span", {}, compact.format(value)))),
-      el("div.bars", {}, bars, !sum(totals) && el("p.muted", {}, whenEmpty)),
-      el("div.ticks", {}, ticks.map((tick) => el("span", {}, tick))),
-    ),
-  );
+  const plot = el("div.plot", {
+    tabindex: 0,
+    role: "img",
+    "aria-label": `${title}. The arrow keys read each bar.`,
+    onkeydown,
+    onfocus: () => (legend.ariaLive = "polite"),
+    onblur: () => point((legend.ariaLive = null)),
+    onpointerleave: () => point(null),
+  });
+  return { element: el("section.card.chart", {}, el("h2", {}, title, caption), legend, plot), draw };
 }

@@ -1,14 +1,17 @@
-// After a report of spam: the near-copies that had already been delivered.
+// Everyone who got a message or a near-copy of it, other than as spam.
 
 import { post } from "./api.js";
 import { el, empty, fill } from "./dom.js";
 import { badge, count } from "./format.js";
 import { pagedList, receiptRow, recipientsOf } from "./list.js";
 
-/** Fills itself in, so that the page need not wait for the search. */
-export function nearCopies(about, signal) {
-  const tally = el("p.muted");
-  const section = el("section.copies", {}, el("h2", {}, "Delivered near-copies"), tally);
+/**
+ * Fills itself in, so that the page need not wait for the search. `own` is the message's receipt, if it has one.
+ * `offer(copies)` gives buttons, once a copy has been found.
+ */
+export function nearCopies(about, signal, { own, offer } = {}) {
+  const [people, tally, offered] = [el("p.people"), el("p.muted"), el("div.actions")];
+  const section = el("section.copies", {}, el("h2", {}, "Who got it, and its near-copies"), people, tally, offered);
   const copies = [];
 
   function render(copy) {
@@ -19,13 +22,27 @@ export function nearCopies(about, signal) {
   }
 
   function onChange() {
+    if (offer && copies.length && !offered.hasChildNodes()) fill(offered, offer(copies));
+    const reached = [...new Set([own, ...copies].filter(Boolean).flatMap(gotIt))].sort();
+    const names = reached.map((name) => el("bdi", {}, name));
+    fill(
+      people,
+      reached.length > 0 && [el("strong", {}, `Got past the filter to ${count(reached.length, "recipient")}:`), names],
+    );
     const caught = copies.filter(({ now }) => now.verdict === "spam").length;
-    const text = `Of ${count(copies.length, "message")} listed, ${caught} would now be called spam.`;
-    fill(tally, copies.length > 0 && text);
+    fill(
+      tally,
+      copies.length > 0 && `Of ${count(copies.length, "message")} listed, ${caught} would now be called spam.`,
+    );
   }
 
   const load = (after) => post("near-copies", { ...about, after }, signal);
-  const whenEmpty = empty("None", "No other message like this one got past the filter.");
-  pagedList({ load, render, onChange, whenEmpty }).then((list) => section.append(list.element));
+  const whenEmpty = empty("No near-copies", "No other message like this one got past the filter.");
+  pagedList({ load, render, onChange, whenEmpty, enough: 500 }).then((list) => section.append(list.element));
   return section;
+}
+
+function gotIt({ recipients, junked_for, undelivered }) {
+  const spared = new Set([...junked_for, ...Object.keys(undelivered)]);
+  return recipients.filter((user) => !spared.has(user));
 }

@@ -18,7 +18,41 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const button = (selector, onclick, ...children) => el(`button${selector}`, { type: "button", onclick }, children);
+export const button = (selector, onclick, ...children) =>
+  el(`button${selector}`, { type: "button", onclick }, children);
+
+/** While `work` is under way, further calls do nothing. */
+export function oneAtATime(work) {
+  let isBusy = false;
+  return async (...values) => {
+    if (isBusy) return;
+    isBusy = true;
+    try {
+      await work(...values);
+    } finally {
+      isBusy = false;
+    }
+  };
+}
+
+/** A button that changes something. It shows when it is at work, and a double click or a held key counts once. */
+export function action(selector, work, ...children) {
+  const run = oneAtATime(async () => {
+    element.ariaBusy = "true";
+    await Promise.resolve(work()).finally(() => (element.ariaBusy = null));
+  });
+  const element = button(selector, (event) => event.detail > 1 || run(), children);
+  element.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
+  return element;
+}
+
+/** The first few of the items, and a button for the rest. */
+export function shortList(selector, items, most, render) {
+  const list = el(selector, {}, items.slice(0, most).map(render));
+  const showAll = () => fill(list, items.map(render));
+  if (items.length > most) list.append(el("li.rest", {}, button(".quiet", showAll, `Show all ${items.length}`)));
+  return list;
+}
 
 export const card = (title, ...children) => el("section.card", {}, el("h2", {}, title), children);
 
@@ -44,16 +78,5 @@ let toastTimer;
 export function toast(...children) {
   const box = fill(document.getElementById("toast"), children);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(box), 12000);
-}
-
-/** Single-key shortcuts, until the page is left. They give way to typing and to the browser's own keys. */
-export function bindKeys(signal, actions) {
-  const onKey = (event) => {
-    const taken = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select");
-    if (taken || !Object.hasOwn(actions, event.key)) return;
-    event.preventDefault();
-    actions[event.key](event);
-  };
-  document.addEventListener("keydown", onKey, { signal });
+  toastTimer = setTimeout(() => fill(box), 20000);
 }

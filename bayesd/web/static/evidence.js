@@ -1,8 +1,9 @@
 // A message's extract, with the evidence for its verdict marked in it.
 
+import { get } from "./api.js";
 import { sum } from "./charts.js";
 import { card, el } from "./dom.js";
-import { badge, capital, signed } from "./format.js";
+import { badge, capital, date, decider, MOMENT, signed, subjectOf, teacher } from "./format.js";
 
 const FOLDED = { links: "Links", headers: "Headers", markup: "Structure" };
 const MOST_LISTED = 12;
@@ -12,7 +13,7 @@ const side = (weight) => (weight > 0 ? "spam" : "ham");
 const story = ({ weight, spam, ham }) => `${signed(weight)} log-odds; seen in ${spam} spam and ${ham} ham`;
 
 /** One field's text. Where pieces of evidence overlap, the stronger is shown. */
-function highlighted({ extract, evidence }, field) {
+function highlighted({ extract, evidence, cut }, field) {
   const characters = [...extract[field]]; // offsets count code points, not UTF-16 units
   if (!characters.length) return el("span.muted", {}, `(no ${field})`);
   const owners = characters.map(() => null);
@@ -28,14 +29,17 @@ function highlighted({ extract, evidence }, field) {
     const strength = piece && Math.abs(piece.weight) > strongest / 3 ? "strong" : "weak";
     runs.push(piece ? el(`mark.${side(piece.weight)}.${strength}`, { title: story(piece) }, text) : text);
   }
-  return el("bdi", {}, runs);
+  return [
+    runs,
+    cut.includes(field) && el("span.cut", {}, field === "text" ? " … (the filter reads no further)" : " …"),
+  ];
 }
 
 /** What a reader of the message sees. */
 export const asRead = (explanation) => [
-  el("h2", {}, highlighted(explanation, "subject")),
-  el("p.muted", {}, highlighted(explanation, "sender")),
-  el("p.text", {}, highlighted(explanation, "text")),
+  el("h2", { dir: "auto" }, highlighted(explanation, "subject")),
+  el("p.muted", { dir: "auto" }, highlighted(explanation, "sender")),
+  el("p.text", { dir: "auto" }, highlighted(explanation, "text")),
 ];
 
 export function evidenceView(explanation, ...controls) {
@@ -54,7 +58,25 @@ export function evidenceView(explanation, ...controls) {
     ),
   );
   const title = ["Verdict now", badge(explanation.verdict, explanation.probability)];
-  return el("div.inspection", {}, message, card(title, controls, weights(explanation)));
+  return el(
+    "div.inspection",
+    {},
+    message,
+    card(title, controls, explanation.by && decidedBy(explanation.by), weights(explanation)),
+  );
+}
+
+/** A lesson is named by its message, once that has been looked up. */
+function decidedBy(by) {
+  const line = el("p.decider", {}, "Decided by ", decider(by));
+  const describe = (lesson) =>
+    line.append(
+      `: ${lesson.label}, by ${teacher(lesson)}, on “`,
+      el("bdi", {}, subjectOf(lesson)),
+      `”, ${date(lesson.time, MOMENT)}`,
+    );
+  if (by.startsWith("lesson ")) get(`lessons/${by.split(" ")[1]}`).then(describe, () => {});
+  return line;
 }
 
 function weights({ evidence, rest, log_odds }) {
@@ -71,7 +93,11 @@ function weights({ evidence, rest, log_odds }) {
       { title: story(piece) },
       el("bdi", {}, piece.text),
       el("small.muted", {}, piece.field),
-      el("span.gauge", {}, el(`i.${side(piece.weight)}`, { style: { width: `${(50 * Math.abs(piece.weight)) / widest}%` } })),
+      el(
+        "span.gauge",
+        {},
+        el(`i.${side(piece.weight)}`, { style: { width: `${(50 * Math.abs(piece.weight)) / widest}%` } }),
+      ),
       el("b", {}, signed(piece.weight)),
     ),
   );

@@ -1,5 +1,6 @@
 // Numbers, times and verdicts as people read them.
 
+import { query } from "./api.js";
 import { el } from "./dom.js";
 
 export const number = (value) => value.toLocaleString();
@@ -10,7 +11,31 @@ export const signed = (weight) => `${weight < 0 ? "−" : "+"}${Math.abs(weight)
 
 export const capital = (word) => word.charAt(0).toUpperCase() + word.slice(1);
 
-export const teacher = (lesson) => lesson.user ?? "the operator";
+export const teacher = ({ user, route }) => user ?? (route === "auto" ? "the filter itself" : "the operator");
+
+export const ROUTES = {
+  imap: "Folder move",
+  mail: "Forwarded",
+  api: "API",
+  dashboard: "Dashboard",
+  cli: "Command",
+  spamd: "spamc",
+  milter: "Outgoing mail",
+  implied: "Answered or filed",
+  trap: "Spam trap",
+  auto: "Self-taught",
+};
+
+const DECIDERS = { reply: "a reply to their own mail", correspondent: "a known correspondent" };
+
+/** What decided a verdict, from a score's `by`. */
+export function decider(by) {
+  if (!by) return "the site's model";
+  if (by.startsWith("lesson ")) return el("a", { href: `#/lessons/${by.split(" ")[1]}` }, "a lesson on a like message");
+  const [, sender] = by.match(/ rule: (?:allow|block) (\S+)/) ?? [];
+  if (by.includes(" rule: ")) return el("a", { href: `#/rules?${query({ search: sender })}` }, by);
+  return DECIDERS[by] ?? by;
+}
 
 export const subjectOf = (item) => item.subject || "(no subject)";
 
@@ -28,6 +53,7 @@ export function bytes(size) {
 }
 
 export const CLOCK = { hour: "numeric", minute: "2-digit" };
+export const MOMENT = { dateStyle: "medium", timeStyle: "short" };
 export const DAY = { month: "short", day: "numeric" };
 
 export const date = (seconds, parts) => new Date(seconds * 1000).toLocaleString(undefined, parts);

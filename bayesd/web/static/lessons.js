@@ -1,59 +1,109 @@
-import { get, query, undoLessons } from "./api.js";
-import { button, el, empty, heading, select, toast } from "./dom.js";
-import { badge, count, teacher, when } from "./format.js";
+import { accountsCard, nameOf, PERIODS, sinceOf, sourceOf } from "./accounts.js";
+import { get, post, postJson, query } from "./api.js";
+import { nearCopies } from "./copies.js";
+import { action, el, empty, fact, fill, heading, select, toast } from "./dom.js";
+import { evidenceView } from "./evidence.js";
+import { badge, count, date, MOMENT, ROUTES, subjectOf, teacher, when } from "./format.js";
 import { filterForm, pagedList, searchField, summary } from "./list.js";
+import { recallOffer } from "./recall.js";
 
-const ROUTES = {
-  imap: "Folder move",
-  mail: "Forwarded",
-  api: "API",
-  dashboard: "Dashboard",
-  cli: "Command",
-  spamd: "spamc",
-  milter: "Outgoing mail", implied: "Answered, flagged or filed",
-};
+export async function lessonsPage(visit) {
+  const { search = "", user = "", operator = "", route = "", days = "" } = visit.options;
+  const filter = { search, user, operator, route, since: sinceOf(days) };
+  const accounts = el("div.tally");
 
-export async function lessonsPage({ options: { user = "", route = "" }, signal }) {
-  const listed = new Map(); // rows by stamp
+  async function drawAccounts() {
+    const tallies = await get("accounts", filter, visit.signal);
+    fill(accounts, accountsCard(tallies, { route, days }));
+  }
 
-  async function undo(stamps, question) {
-    if (!confirm(`${question} The model will be as if the lesson had never been given.`)) return;
-    const { undone } = await undoLessons(stamps);
-    for (const stamp of stamps) {
-      listed.get(stamp).remove();
-      listed.delete(stamp);
-    }
-    toast(`${count(undone, "lesson")} undone.`);
-    onChange();
+  async function undo(lesson, row) {
+    const question = `Undo this lesson by ${teacher(lesson)} on “${subjectOf(lesson)}”?`;
+    if (!confirm(`${question} The model will be as if it had never been given.`)) return;
+    const { undone } = await postJson("undo", { lessons: [lesson.stamp] });
+    row.remove();
+    toast(undone ? `${count(undone, "lesson")} undone.` : "That lesson had already been undone.");
     list.topUp();
+    await drawAccounts();
   }
 
   function render(lesson) {
-    const href = `#/lessons/${lesson.stamp}?${query({ user: lesson.user, label: lesson.label })}`;
-    const source = el("span.source", {}, el("bdi", {}, lesson.user ?? "Operator"), el("span.muted", {}, ROUTES[lesson.route]));
-    const undoIt = button("", () => undo([lesson.stamp], `Undo this lesson by ${teacher(lesson)}?`), "Undo");
-    const extras = el("div.extras", {}, source, undoIt);
-    const row = el("li.row", {}, badge(lesson.label ?? "forget"), summary(href, lesson), extras, when(lesson.time));
-    listed.set(lesson.stamp, row);
+    const source = el(
+      "span.source",
+      {},
+      el("bdi", {}, lesson.user ?? (lesson.route === "auto" ? "The filter" : "Operator")),
+      el("span.muted", {}, ROUTES[lesson.route]),
+    );
+    const extras = el(
+      "div.extras",
+      {},
+      source,
+      action("", () => undo(lesson, row), "Undo"),
+    );
+    const about = lesson.has_message
+      ? summary(`#/lessons/${lesson.stamp}`, lesson)
+      : el("span.summary.muted", {}, "The message is no longer kept");
+    const row = el("li.row", {}, badge(lesson.label ?? "forget"), about, extras, when(lesson.time));
     return row;
   }
 
-  const undoAll = button("", () => undo([...listed.keys()], `Undo each of the ${listed.size} lessons listed?`));
-  const onChange = () => {
-    undoAll.hidden = !(user || route) || listed.size < 2;
-    undoAll.textContent = `Undo these ${listed.size}`;
-  };
+  const isFiltered = Object.values(filter).some(Boolean);
   const list = await pagedList({
-    load: (after) => get("lessons", { user, route, after }, signal),
+    load: (after) => get("lessons", { ...filter, after }, visit.signal),
     render,
-    onChange,
-    whenEmpty: empty("No lessons", user || route ? "None matches." : "Each report of spam or ham will be listed here."),
+    whenEmpty: empty("No lessons", isFiltered ? "None matches." : "Each report of spam or ham will be listed here."),
   });
-  const input = searchField("user", user, "A user's whole address", signal);
-  const routes = select({ name: "route", "aria-label": "Route" }, [["", "Any route"], ...Object.entries(ROUTES)], route);
+  if (!list.isRefused) await drawAccounts();
+  visit.keep();
+  const chip = el(
+    "a.chip",
+    { href: `#/lessons?${query({ route, days })}`, title: "Show everybody's" },
+    el("bdi", {}, nameOf({ user })),
+    "✕",
+  );
   return [
-    heading("Lessons", "All that the filter has been taught, newest first.", undoAll),
-    filterForm("lessons", input, routes),
+    route === "auto"
+      ? heading(
+          "Lessons",
+          "What the filter taught itself from mail that nobody reported.",
+          el("a", { href: "#/lessons" }, "What people taught it"),
+        )
+      : heading(
+          "Lessons",
+          "What people taught the filter, newest first.",
+          el("a", { href: "#/lessons?route=auto" }, "What it taught itself"),
+        ),
+    filterForm(
+      "lessons",
+      user || operator
+        ? [
+            chip,
+            Object.entries({ user, operator }).map(([name, value]) => el("input", { type: "hidden", name, value })),
+          ]
+        : searchField("search", search, "All or part of a user's address", visit),
+      select({ name: "route", "aria-label": "Route" }, [["", "Any route"], ...Object.entries(ROUTES)], route),
+      select({ name: "days", "aria-label": "Period" }, PERIODS, days),
+    ),
+    accounts,
     list.element,
+  ];
+}
+
+export async function lessonPage({ id, signal }) {
+  const lesson = await get(`lessons/${encodeURIComponent(id)}`, {}, signal);
+  const explanation = await post("explain", { lesson: id, user: lesson.user }, signal);
+  const others = `#/lessons?${query(sourceOf(lesson))}`;
+  return [
+    heading("Lesson", "The message as the ledger keeps it, scored for whoever gave the lesson."),
+    el(
+      "dl.card.facts.receipt",
+      {},
+      fact("Label", badge(lesson.label ?? "forget")),
+      fact("By", el("a", { href: others }, el("bdi", {}, teacher(lesson)))),
+      fact("Route", ROUTES[lesson.route]),
+      fact("Given", date(lesson.time, MOMENT)),
+    ),
+    evidenceView(explanation),
+    lesson.label === "spam" && nearCopies({ lesson: id }, signal, { offer: recallOffer }),
   ];
 }

@@ -1,23 +1,27 @@
 // Lists that the daemon gives a page at a time.
 
-import { bindKeys, button, el, fill } from "./dom.js";
+import { button, el, empty, fill } from "./dom.js";
 import { badge, subjectOf, when } from "./format.js";
+import { reload } from "./visit.js";
 
-const ENOUGH = 20;
+const ROWS_AT_A_TIME = 20;
 
 /**
  * `load(after)` gives `{items, next}`. A long search answers in slices, some of them empty, so the list goes on
- * asking until it has enough to show. The first slice is awaited.
+ * asking until it has enough to show. The first slice is awaited. If the daemon refuses the search, the list says why.
  */
-export async function pagedList({ load, render, whenEmpty, onChange = () => {} }) {
+export async function pagedList({ load, render, whenEmpty, onChange = () => {}, enough = ROWS_AT_A_TIME }) {
   const rows = el("ul.rows");
   const footer = el("div.more");
-  let page = await load(null);
+  let page = await load(null).catch((error) => {
+    if (error.status !== 400) throw error;
+    return { items: [], refusal: empty("That cannot be searched for", error.message) };
+  });
   let loading = null;
 
   function add() {
     rows.append(...page.items.map(render).filter(Boolean));
-    onChange();
+    onChange(page);
   }
 
   async function extend(wanted) {
@@ -29,21 +33,21 @@ export async function pagedList({ load, render, whenEmpty, onChange = () => {} }
       }
     } finally {
       loading = null;
-      fill(footer, page.next ? button("", more, "Show more") : !rows.childElementCount && whenEmpty);
+      fill(footer, page.next ? button("", more, "Show more") : !rows.childElementCount && (page.refusal ?? whenEmpty));
     }
   }
 
-  const topUp = (wanted = ENOUGH) => (loading ??= Promise.resolve(wanted).then(extend));
-  const more = () => topUp(rows.childElementCount + ENOUGH);
+  const topUp = (wanted = enough) => (loading ??= Promise.resolve(wanted).then(extend));
+  const more = () => topUp(rows.childElementCount + ROWS_AT_A_TIME);
   add();
   topUp();
-  return { element: el("div.card.list", {}, rows, footer), rows, topUp };
+  return { element: el("div.card.list", {}, rows, footer), rows, topUp, isRefused: Boolean(page.refusal) };
 }
 
 /** Subject and sender, as a link to the message's page. */
 export function summary(href, item, ...notes) {
-  const line = el("span.muted", {}, el("bdi", {}, item.sender || "(no sender)"), notes);
-  return el("a.summary", { href }, el("bdi.subject", {}, subjectOf(item)), line);
+  const sender = el("bdi.muted", {}, item.sender || "(no sender)");
+  return el("a.summary", { href }, el("bdi.subject", {}, subjectOf(item)), el("span.parties", {}, sender, notes));
 }
 
 export function recipientsOf(users) {
@@ -51,22 +55,39 @@ export function recipientsOf(users) {
 }
 
 export function receiptRow(receipt, ...extras) {
-  const to = receipt.recipients.length > 0 && [" → ", el("bdi", {}, recipientsOf(receipt.recipients))];
-  const labels = [...new Set(receipt.labels.map((lesson) => lesson.label))];
+  const to =
+    receipt.recipients.length > 0 && el("span.muted.to", {}, "to ", el("bdi", {}, recipientsOf(receipt.recipients)));
+  const labels = [...new Set(receipt.labels.map(({ label }) => label))];
+  const replies = Object.values(receipt.undelivered);
+  const tags = [
+    receipt.verdict !== "spam" &&
+      receipt.junked_for.length > 0 &&
+      el("span.tag.spam", {}, `Spam for ${recipientsOf(receipt.junked_for)}`),
+    replies.length > 0 &&
+      el("span.tag.unsure", {}, replies.some((reply) => reply.startsWith("4")) ? "Deferred" : "Refused"),
+    labels.map((label) => el(`span.tag.${label}`, {}, `Labelled ${label}`)),
+  ];
   return el(
     "li.row",
     {},
     badge(receipt.verdict, receipt.probability),
     summary(`#/messages/${receipt.id}`, receipt, to),
-    el("div.extras", {}, labels.map((label) => el(`span.tag.${label}`, {}, `Labelled ${label}`)), extras),
+    el("div.extras", {}, tags, extras),
     when(receipt.time),
   );
 }
 
 /** A text field of a filter form, to which the `/` key leads. */
-export function searchField(name, value, hint, signal) {
-  const input = el("input", { type: "search", name, value, placeholder: hint, "aria-label": hint });
-  bindKeys(signal, { "/": () => input.select() });
+export function searchField(name, value, hint, visit) {
+  const input = el("input", {
+    type: "search",
+    name,
+    value,
+    placeholder: hint,
+    autocapitalize: "off",
+    "aria-label": hint,
+  });
+  visit.bindKeys({ "/": () => input.select() });
   return input;
 }
 
@@ -75,7 +96,7 @@ export function filterForm(page, ...fields) {
   const apply = (event) => {
     event.preventDefault();
     const hash = `#/${page}?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()))}`;
-    if (hash === location.hash) dispatchEvent(new Event("hashchange"));
+    if (hash === location.hash) reload();
     else location.hash = hash;
   };
   const onchange = (event) => event.target.matches("select") && apply(event);

@@ -26,7 +26,7 @@ export function loginPage(proceed) {
     "form.card.login",
     { onsubmit },
     el("h1.brand", {}, el("img", { src: "static/icon.svg", alt: "", width: 34, height: 34 }), "bayesd"),
-    el("p.muted", {}, prose("Your token is in the file `token` in the data folder. `bayesd status` names that folder.")),
+    el("p.muted", {}, prose("Your token is in the file `token` in the daemon's data folder.")),
     el("label", { for: "token" }, "Token"),
     token,
     problem,

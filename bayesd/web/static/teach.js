@@ -1,36 +1,85 @@
-// Giving the operator's word on a message.
+// Giving the operator's word on a message, and taking exactly that word back.
 
-import { get, post, undoLessons } from "./api.js";
-import { button, el, toast } from "./dom.js";
-import { capital, percent } from "./format.js";
+import { get, post, postJson } from "./api.js";
+import { action, el, toast } from "./dom.js";
+import { capital, decider, percent } from "./format.js";
+import { recipientsOf } from "./list.js";
+import { unlessHeld } from "./visit.js";
 
 const LABELS = ["spam", "ham"];
 
-/** `about` is `{id}` or `{message}`. A null label withdraws the word. `offers` go in the toast if anything changed. */
-export async function teach(label, about, ...offers) {
-  const { outcome, before, after } = await post(label ? "learn" : "forget", { ...about, label });
-  const change = `Probability of spam: ${percent(before.probability)} → ${percent(after.probability)}`;
-  if (outcome === "unchanged") toast(label ? `Already labelled ${label}.` : "You had not labelled it.");
-  else toast(el("span", {}, label ? `Learned as ${label}. ` : "Forgotten. ", change), offers);
+/**
+ * Sends "decided" as soon as a label is chosen, and "reverted" if that fails or is undone. Each has the decision as its
+ * `detail`: `{id, label, answer, undo}`. So a list stays true when one of its messages is labelled on another page.
+ */
+export const decisions = new EventTarget();
+const tell = (type, detail) => decisions.dispatchEvent(new CustomEvent(type, { detail }));
+let latest = null;
+
+/**
+ * `about` is `{id}` or `{message}`. A null label withdraws the word. `outlook()` says what the next such message will
+ * get, and `offer` goes beside that.
+ */
+export async function teach(label, about, { outlook = () => outlookFor(about.id), offer, onUndone, isQuiet } = {}) {
+  const answer = post(label ? "learn" : "forget", { ...about, label });
+  const decision = { id: about.id, label, answer, undo: () => undo(decision, onUndone) };
+  tell("decided", (latest = decision));
+  const { outcome, stamp } = await answer.catch((error) => {
+    tell("reverted", decision);
+    throw error;
+  });
+  if (isQuiet) return;
+  const next = await outlook();
+  if (decision !== latest || decision.undoing) return;
+  const unchanged = label ? `Already labelled ${label}.` : "You had not labelled it.";
+  const done = outcome === "unchanged" ? unchanged : label ? `Learned as ${label}.` : "Forgotten.";
+  toast(el("span", {}, `${done} `, next), stamp && action(".quiet", decision.undo, "Undo"), offer);
 }
 
-/** Undo the operator's latest lesson on a scanned message. */
-export async function takeBack(id) {
-  const { labels } = await get(`receipts/${id}`);
-  const lesson = labels.find(({ user }) => user === null);
-  if (lesson) await undoLessons([lesson.stamp]);
-  toast(lesson ? "Undone." : "It has no label of yours.");
+/** It goes by the lesson's stamp, so no other lesson can be touched, and after a fault it can be tried again. */
+function undo(decision, onUndone) {
+  async function takeBack() {
+    const { stamp } = await decision.answer;
+    if (!stamp) return toast("That changed nothing, so there is nothing to undo.");
+    toast("Undoing…");
+    await postJson("undo", { lessons: [stamp] });
+    toast("Undone.");
+    tell("reverted", decision);
+    onUndone?.();
+  }
+  decision.undoing ??= takeBack().catch((error) => {
+    decision.undoing = null;
+    throw error;
+  });
+  return decision.undoing;
+}
+
+/** What a message like this one would get if it came now, for these very recipients. Nothing, if that is not known. */
+export async function outlookFor(id) {
+  const receipt = await get(`receipts/${id}`).catch(() => null);
+  if (!receipt) return null;
+  const mildestFirst = receipt.judgements.toSorted((one, other) => one.now.log_odds - other.now.log_odds);
+  const copies = receipt.protocol === "lmtp" ? mildestFirst : mildestFirst.slice(0, 1);
+  const [usual, ...others] = Map.groupBy(copies, ({ now }) => now.verdict).values();
+  const exceptions = others.map(
+    (group) => `, but ${group[0].now.verdict} for ${recipientsOf(group.map(({ user }) => user))}`,
+  );
+  return outlookOf(usual.at(-1).now, exceptions, new Set(usual.map(({ now }) => now.by)).size === 1);
+}
+
+export function outlookOf({ verdict, probability, by }, exceptions = [], hasOneReason = true) {
+  const reason = hasOneReason && [" (", by ? decider(by) : `${percent(probability)} probability of spam`, ")"];
+  return [`The next such message will be ${verdict}`, reason, exceptions, "."];
 }
 
 export function labelButtons(choose) {
-  return LABELS.map((label) => button(`.label.${label}`, () => choose(label), capital(label)));
+  return LABELS.map((label) => action(`.label.${label}`, () => choose(label), capital(label)));
 }
 
 export function teachBar(choose, ...more) {
   return el("div.actions", {}, el("span.muted", {}, "Teach as"), labelButtons(choose), more);
 }
 
-/** `s` and `h`. A key that is held down must not label a whole queue. */
-export function labelKeys(choose) {
-  return Object.fromEntries(LABELS.map((label) => [label[0], (event) => event.repeat || choose(label)]));
-}
+/** `s` and `h`. */
+export const labelKeys = (choose) =>
+  Object.fromEntries(LABELS.map((label) => [label[0], unlessHeld(() => choose(label))]));

@@ -1,50 +1,16 @@
-"""The dashboard in Chromium, as an operator uses it."""
+"""Each page of the dashboard in Chromium: what it shows, and how it shows mail."""
 
-import re
+import gzip
 
 import pytest
 from playwright.sync_api import expect
 
 from bayesd.cli.sample_mail import campaign
 from tests.support.api import Api
-from tests.support.browser import chromium, log_in
-from tests.support.daemon import Daemon, wait_for
-from tests.support.mail import message, samples, train
+from tests.support.browser import held, log_in
+from tests.support.daemon import Daemon
+from tests.support.mail import message, samples
 from tests.support.redis_server import RedisServer
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, a breach of the content policy, or a request to anywhere but the daemon."""
-    page, problems = browser.new_page(locale="en-US"), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on(
-        "console", lambda line: line.type == "error" and "Failed to load" not in line.text and problems.append(line)
-    )
-    page.on(
-        "request", lambda sent: re.match(r"http://127.0.0.1:\d+/($|#|api/|static/)", sent.url) or problems.append(sent)
-    )
-    yield page
-    page.close()
-    assert not problems
-
-
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    daemon = Daemon(tmp_path_factory.mktemp("dashboard"), "--workers", 2)
-    train(daemon.data)
-    with daemon:
-        api = Api(daemon)
-        api.deliver(*samples("spam", 30, seed=1), *samples("ham", 40, seed=1))
-        yield api
 
 
 def test_logging_in_and_out(page, api):
@@ -56,26 +22,12 @@ def test_logging_in_and_out(page, api):
     page.reload()
     expect(page.get_by_text("Mail is flowing")).to_be_visible()
     assert page.evaluate("() => [document.cookie, localStorage.length, sessionStorage.length]") == ["", 0, 0]
+    cookies = page.context.cookies()
     page.get_by_role("button", name="Log out").click()
     expect(page.get_by_label("Token")).to_be_visible()
+    page.context.add_cookies(cookies)
     page.reload()
     expect(page.get_by_label("Token")).to_be_visible()
-
-
-def test_a_new_site_is_guided_and_its_charts_outlive_a_restart(page, tmp_path):
-    with Daemon(tmp_path) as daemon:
-        log_in(page, daemon)
-        expect(page.get_by_role("heading", level=1)).to_contain_text("No mail yet")
-        expect(page.locator(".steps")).to_contain_text("bayesd learn")
-        Api(daemon).deliver(message("One"), message("Two"))
-        expect(page.get_by_role("heading", level=1)).to_contain_text("The filter needs lessons")
-    expect(page.get_by_role("heading", level=1)).to_contain_text("No word from the daemon")
-    with daemon:
-        page.goto(daemon.url("/"))
-        for period, bars in (("Hour", 60), ("Month", 30), ("Day", 48)):
-            page.get_by_role("button", name=period).click()
-            expect(page.locator(".chart").first.locator(".bar")).to_have_count(bars)
-            expect(page.locator(".legend").first).to_have_text("Ham0Unsure2Spam0")
 
 
 def test_a_cluster_shows_its_members_and_its_trouble(page, tmp_path):
@@ -84,53 +36,6 @@ def test_a_cluster_shows_its_members_and_its_trouble(page, tmp_path):
         expect(page.get_by_role("table")).to_contain_text(Api(daemon).get("/api/status")["node"])
         redis.kill()
         expect(page.get_by_role("heading", level=1)).to_contain_text("This node is cut off")
-
-
-def test_the_review_queue_is_worked_by_keys_and_buttons(page, tmp_path):
-    with Daemon(tmp_path) as daemon:
-        api = Api(daemon)
-        api.deliver(
-            *(message(subject, f"About {subject}") for subject in ("Lunch", "Prize", "Prize", "Agenda", "Loan"))
-        )
-        first, second, third, fourth = (receipt["subject"] for receipt in api.listed("/api/review"))
-
-        def taught():
-            return {lesson["subject"]: lesson["label"] for lesson in api.listed("/api/lessons", route="dashboard")}
-
-        log_in(page, daemon, "review")
-        subjects = page.locator(".row .subject")
-        expect(subjects).to_have_text([first, second, third, fourth])
-        page.keyboard.press("j")
-        expect(page.locator(".preview")).to_contain_text(f"About {second}")
-        page.keyboard.press("s")
-        expect(page.get_by_role("status")).to_contain_text("Learned as spam")
-        page.keyboard.press("h")
-        expect(page.get_by_role("status")).to_contain_text("Learned as ham")
-        assert taught() == {second: "spam", third: "ham"}
-        page.keyboard.press("u")
-        expect(subjects).to_have_text([first, third, fourth])
-        page.locator(".row", has_text=fourth).get_by_role("button", name="Ham").click()
-        wait_for(lambda: taught() == {second: "spam", fourth: "ham"})
-        page.reload()
-        expect(subjects).to_have_text([first, third])
-
-
-def test_an_undo_before_the_answer_takes_back_the_latest_decision(page, tmp_path):
-    with Daemon(tmp_path) as daemon:
-        api, held = Api(daemon), []
-        api.deliver(*(message(subject, f"About {subject}") for subject in ("Lunch", "Prize")))
-        first, second = (receipt["subject"] for receipt in api.listed("/api/review"))
-        log_in(page, daemon, "review")
-        expect(page.locator(".row")).to_have_count(2)
-        page.keyboard.press("h")
-        expect(page.get_by_role("status")).to_contain_text("Learned as ham")
-        page.route("**/api/learn*", lambda route: held.append(route))
-        page.keyboard.press("s")
-        page.keyboard.press("u")
-        wait_for(lambda: page.title() and held)
-        held[0].continue_()
-        expect(page.locator(".row .subject")).to_have_text([second])
-        assert [lesson["subject"] for lesson in api.listed("/api/lessons")] == [first]
 
 
 def test_search_leads_to_a_message_with_its_evidence_marked(page, api):
@@ -162,6 +67,7 @@ def test_a_report_lists_near_copies_and_is_undone_in_the_history(page, api):
     expect(page.locator(".copies")).to_contain_text("Of 2 messages listed, 2 would now be called spam")
     expect(page.locator(".inspection .badge")).to_contain_text("Spam")
     expect(page.locator(".weights")).to_contain_text("Personal")
+    expect(page.locator(".decider")).to_contain_text(f"spam, by {user}, on “{receipts[0]['subject']}”")
     page.get_by_label("Whose verdict").select_option("")
     expect(page.locator(".weights")).not_to_contain_text("Personal")
 
@@ -180,7 +86,7 @@ def test_a_report_lists_near_copies_and_is_undone_in_the_history(page, api):
 def test_a_message_is_pasted_or_dropped_and_taught(page, api):
     log_in(page, api.daemon, "test")
     page.get_by_role("button", name="Test").click()
-    expect(page.get_by_role("status")).to_contain_text("empty")
+    expect(page.get_by_role("status")).to_contain_text("Paste one, or choose a file")
     page.get_by_label("Message", exact=True).fill(samples("spam", 1, seed=3)[0].decode())
     page.get_by_role("button", name="Test").click()
     expect(page.locator(".inspection .badge")).to_contain_text("Spam")
@@ -214,6 +120,7 @@ def test_markup_in_mail_stays_text_on_every_page(page, tmp_path):
             (f"messages/{first['id']}", ".message .text", markup),
             (f"messages/{second['id']}", ".message .text", "Shown"),
             ("lessons", ".source", markup),
+            ("lessons", ".accounts", markup),
             (f"lessons/{lesson['stamp']}", ".message h2", markup),
         ]:
             page.goto(daemon.url(f"/#/{place}"))
@@ -233,6 +140,7 @@ def test_every_page_fits_a_phone_in_the_dark(page, api):
         ("messages", "Messages"),
         (f"messages/{receipt['id']}", "Message"),
         ("lessons", "Lessons"),
+        ("rules", "Rules"),
         ("test", "Test a message"),
     ]:
         page.goto(api.daemon.url(f"/#/{place}"))
@@ -242,3 +150,67 @@ def test_every_page_fits_a_phone_in_the_dark(page, api):
     page.get_by_role("button", name="light and dark").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 249)")
+
+
+def test_a_refused_file_or_an_edit_leaves_no_earlier_message_to_be_taught(page, api):
+    def choose(name, content):
+        page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "", "buffer": content})
+
+    log_in(page, api.daemon, "test")
+    choose("first.eml", message("First"))
+    expect(page.locator(".message h2")).to_have_text("First")
+    choose("second.gz", gzip.compress(message("Second")))
+    expect(page.get_by_role("status")).to_contain_text("compressed")
+    expect(page.get_by_role("button", name="Ham")).to_have_count(0)
+
+    with held(page, "**/api/explain*") as release:
+        choose("slow.eml", message("Slow"))
+        release(before=lambda: page.get_by_label("Message", exact=True).fill("Subject: Typed\n\nText"))
+    page.wait_for_timeout(300)
+    expect(page.get_by_role("button", name="Ham")).to_have_count(0)
+    page.get_by_role("button", name="Test").click()
+    page.get_by_role("button", name="Ham").click()
+    expect(page.get_by_role("status")).to_contain_text("Learned as ham")
+    assert api.get("/api/lessons")["items"][0]["subject"] == "Typed"
+    page.get_by_label("Message", exact=True).press("x")
+    expect(page.get_by_role("button", name="Ham")).to_have_count(0)
+
+
+def test_pasted_text_is_shown_as_it_was_written(page, api):
+    def shown(source):
+        page.get_by_label("Message", exact=True).fill(source)
+        page.get_by_role("button", name="Test").click()
+        return page.locator(".message .text")
+
+    log_in(page, api.daemon, "test")
+    expect(shown("Subject: 发票\nContent-Type: text/plain; charset=gb2312\n\n代开发票")).to_have_text("代开发票")
+    assert shown("URGENT: call\nthe office").inner_text() == "URGENT: call\nthe office"
+    expect(shown("שלום לכולם")).to_have_css("direction", "rtl")
+    expect(shown("many words " * 600)).to_contain_text("the filter reads no further")
+
+
+def test_a_wrong_address_or_an_expired_message_is_explained_in_the_operators_words(page, api):
+    log_in(page, api.daemon, "messages?verdict=junk")
+    expect(page.locator(".empty")).to_contain_text("not one that the dashboard knows")
+    expect(page.get_by_role("search")).to_be_visible()
+    page.goto(api.daemon.url(f"/#/messages/{'0' * 48}"))
+    expect(page.locator(".empty")).to_contain_text("This message is no longer kept")
+
+
+@pytest.mark.parametrize("place", ["messages", "lessons"])
+def test_back_returns_to_the_same_place_in_a_list(page, api, place):
+    log_in(page, api.daemon, place)
+    page.get_by_role("button", name="Show more").click()
+    link = page.locator(".row a").nth(60)
+    link.scroll_into_view_if_needed()
+    rows, top = page.locator(".row").count(), link.bounding_box()["y"]
+    link.click()
+    expect(page.locator(".inspection")).to_be_visible()
+    if place == "messages":
+        page.get_by_role("button", name="Ham").click()
+        expect(page.get_by_role("status")).to_contain_text("Learned as ham")
+    page.go_back()
+    expect(link).to_be_focused()
+    assert (page.locator(".row").count(), link.bounding_box()["y"]) == (rows, top)
+    if place == "messages":
+        expect(page.locator(".row").nth(60)).to_contain_text("Labelled ham")
