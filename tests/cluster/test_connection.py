@@ -6,9 +6,12 @@ import trustme
 
 from bayesd.cluster.connection import MEMBERS, connect
 from bayesd.errors import ConfigError
+from tests.support.api import Api
 from tests.support.client import api
 from tests.support.daemon import Daemon, free_port, wait_for
 from tests.support.redis_server import RedisServer
+
+ANOTHER_NODES_ID = "1" * 48
 
 
 def test_a_node_follows_a_failover_behind_one_address(tmp_path):
@@ -22,10 +25,14 @@ def test_a_node_follows_a_failover_behind_one_address(tmp_path):
     ):
         wait_for(lambda: api(node, "status")["cluster"]["connected"])
         old.client.replicaof("127.0.0.1", new.port)
-        wait_for(lambda: not api(node, "status")["cluster"]["connected"])
+        wait_for(lambda: "read only" in (api(node, "status")["cluster"]["error"] or ""))
+        Api(node).request("POST", "/api/score", id=ANOTHER_NODES_ID)
         endpoint.unlink()
         endpoint.symlink_to(tmp_path / "new.sock")
         wait_for(lambda: new.client.hlen(MEMBERS) and api(node, "status")["cluster"]["connected"])
+        lookups = old.client.info("commandstats")["cmdstat_hvals"]["calls"]
+        assert Api(node).request("POST", "/api/score", id=ANOTHER_NODES_ID).status == 400
+        assert old.client.info("commandstats")["cmdstat_hvals"]["calls"] == lookups
 
 
 def test_a_sentinel_url_takes_numbers_and_a_login_for_the_sentinels(tmp_path):
