@@ -16,6 +16,8 @@ from bayesd.errors import BayesdError, UsageError
 if TYPE_CHECKING:
     from bayesd.setup.host import Host
 
+_START_IT = "Start it after setup, and then run `bayesd doctor`."
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_mail_server_arguments(parser)
@@ -29,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, config: Config) -> int:
     from bayesd.setup.apply import carry_out
     from bayesd.setup.host import find_host
-    from bayesd.setup.record import read_record
+    from bayesd.setup.record import read_record, record_folder
     from bayesd.setup.survey import make_plan
     from bayesd.store.presence import running
 
@@ -44,7 +46,12 @@ def run(args: argparse.Namespace, config: Config) -> int:
     host = find_host(config, args.config, args.postfix or postfix, args.dovecot or dovecot)
     if record and record.host != host:
         raise UsageError("setup was run with other folders; give the same, or run `bayesd setup --undo` first")
-    plan = make_plan(host, config, args.switch)
+    plan, stopped = make_plan(host, config, args.switch), host.stopped_servers()
+    if plan.files:
+        plan.reasons.append(f"Each file is kept as it was, in {record_folder(host.config_file)}.")
+        plan.reasons.append("The mail servers that run with these settings are reloaded.")
+    plan.left_alone += [f"{name} is not running with these settings. {_START_IT}" for name in stopped]
+    can_prove = "Dovecot" not in stopped  # the doctor only reads Postfix's settings, but it talks to Dovecot
     _paragraph(f"- {reason}" for reason in plan.reasons)
     _paragraph(
         f"{name} = {value!r}".replace("'", '"')
@@ -55,12 +62,12 @@ def run(args: argparse.Namespace, config: Config) -> int:
     _paragraph(f"Left to you: {text}\n" for text in plan.left_alone)
     if not plan.files and running(host.data):
         print("There is nothing to change.\n")
-        return os.EX_OK if args.dry_run else _examine(host)
+        return _examine(host) if can_prove and not args.dry_run else os.EX_OK
     if args.dry_run or not confirm("Make these changes?", args.yes):
         return os.EX_OK
 
     def prove() -> None:
-        if _examine(host):
+        if can_prove and _examine(host):
             raise BayesdError("the doctor found a fault")
 
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -87,6 +94,11 @@ def _undo(args: argparse.Namespace) -> int:
     if record is None:
         print(f"There is nothing to undo: setup has not been run with {args.config or SYSTEM_FILE}.")
         return os.EX_OK
+    for given, used in ((args.postfix, record.host.postfix), (args.dovecot, record.host.dovecot)):
+        if given and not (
+            given.absolute() == used or any(file.is_relative_to(given.resolve()) for file in record.files)
+        ):
+            raise UsageError(f"the setup in {record.folder} was not that of {given}; name its settings with --config")
     _paragraph(f"{'Remove' if old is None else 'Restore'}: {path}" for path, old in record.undone().items())
     _paragraph(f"Keep, since it has been edited: {path}" for path in record.files if record.is_kept(path))
     if not args.dry_run and confirm("Undo the setup?", args.yes):

@@ -84,7 +84,8 @@ def _check_hold(dovecot: DovecotConfig) -> Iterator[Finding]:
         yield warning(unseen, f"give the service {HOLD_SERVICE} a unix_listener in sieve_filter_socket_dir")
     elif os.geteuid() == 0:
         command, user = _command(service), service.get("user") or "root"
-        as_user = [find_program("runuser") or "runuser", "-u", user, "--", *command, PROBER]
+        groups = [f"--supp-group={group}" for group in service.words("extra_groups")]
+        as_user = [find_program("runuser") or "runuser", "-u", user, *groups, "--", *command, PROBER]
         done = subprocess.run(as_user, input="", capture_output=True, text=True, errors="replace", cwd="/")
         if done.returncode:
             yield fault(f"Dovecot defers all spam: {done.stderr.strip()}", f"let {user} run {' '.join(command)}")

@@ -90,6 +90,8 @@ class PostfixService(NamedTuple):
 
 
 class PostfixConfig(NamedTuple):
+    folder: Path
+    """Where main.cf was read. A copy of that file may still name the original's folder as config_directory."""
     main: dict[str, str]
     services: list[PostfixService]
     overridden: dict[str, str]
@@ -98,10 +100,6 @@ class PostfixConfig(NamedTuple):
     @property
     def servers(self) -> list[PostfixService]:
         return [service for service in self.services if service.command == "smtpd"]
-
-    @property
-    def folder(self) -> Path:
-        return Path(self.main["config_directory"])
 
     def transports(self) -> list[str]:
         """Those that main.cf delivers by, and the table of those for local mailboxes."""
@@ -141,7 +139,8 @@ def read_postfix(folder: Path | None) -> PostfixConfig | None:
         prefix = f"{name}/{kind}/"
         own = {key.removeprefix(prefix): value for key, value in options.items() if key.startswith(prefix)}
         services.append(PostfixService(name, kind, command, ChainMap(own, main)))
-    return PostfixConfig(main, services, _assignments(re.findall("overriding earlier entry: (.*)", warnings[0])))
+    overridden = _assignments(re.findall("overriding earlier entry: (.*)", warnings[0]))
+    return PostfixConfig(folder.absolute() if folder else Path(main["config_directory"]), main, services, overridden)
 
 
 def with_tables(text: str) -> str:

@@ -96,7 +96,7 @@ def _reload_dovecot(host: Host, changed: Collection[Path]) -> None:
     for script in changed:
         if script.suffix == ".sieve" and script.exists():
             host.run_dovecot("sievec", script)
-    host.run_dovecot("doveadm", "reload")
+    host.reload_dovecot()
 
 
 def _remove_compiled(changed: Iterable[Path]) -> None:

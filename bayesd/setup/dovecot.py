@@ -57,6 +57,14 @@ def takes_every_account(dovecot: DovecotConfig) -> bool:
     return knows_all and allows_all and "lmtp" in root.words("protocols")
 
 
+def drops_domains(dovecot: DovecotConfig) -> bool:
+    """Whether its LMTP takes bob@example.com for the account bob."""
+    name_format = dovecot.root.block("protocol lmtp").get("auth_username_format") or dovecot.root.get(
+        "auth_username_format"
+    )
+    return "@" not in name_format and bool(re.search(r"%L?n|\busername\b", name_format))
+
+
 def plan_dovecot(plan: Plan, dovecot: DovecotConfig, account: str) -> None:
     folder, (namespace, mailbox) = dovecot.file.parent, _junk_folder(dovecot)
     junk = dovecot.root.named("namespace").get(namespace, dovecot.root).get("prefix") + mailbox
@@ -114,11 +122,11 @@ def _this_sites_blocks(plan: Plan, dovecot: DovecotConfig, account: str) -> Iter
                 yield f"plugin {{\n  {name} = {' '.join(own + missing)}\n}}"
         if not dovecot.root.named("namespace"):
             yield "namespace inbox {\n  inbox = yes\n}"
-    if not (folder := dovecot.file.parent).stat().st_mode & stat.S_IXOTH:  # which would shut the script's user out
-        yield f"service {SERVICE} {{\n  extra_groups = {folder.group()}\n}}"
+    if not (folder := dovecot.file.parent).stat().st_mode & stat.S_IXOTH:  # which would shut the scripts' users out
+        yield from (f"service {each} {{\n  extra_groups = {folder.group()}\n}}" for each in (SERVICE, HOLD_SERVICE))
     if plan.config.proxy.relay.endswith(f"/{LMTP_SOCKET}"):
         yield f"service lmtp {{\n  unix_listener {LMTP_SOCKET} {{\n    user = {account}\n    mode = 0600\n  }}\n}}"
-        if plan.config.users.local_domains:
+        if plan.config.users.local_domains and not drops_domains(dovecot):
             name = "%Ln" if dovecot.version == "2.3" else "%{user | username | lower}"
             why = "# Postfix names a recipient with a domain, and accounts have none."
             yield f"{why}\nprotocol lmtp {{\n  auth_username_format = {name}\n}}"

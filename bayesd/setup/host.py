@@ -15,11 +15,13 @@ import msgspec
 
 from bayesd.config import SYSTEM_FILE, Config
 from bayesd.doctor.doveconf import read_dovecot
+from bayesd.doctor.postconf import read_postfix
 from bayesd.doctor.programs import find_program
 from bayesd.errors import BayesdError
 from bayesd.setup.commands import run
 from bayesd.setup.plan import Plan
 from bayesd.setup.recipes import recipe
+from bayesd.setup.servers import is_dovecot_running, is_postfix_running
 from bayesd.store.presence import running
 
 SYSTEM_DATA = Path("/var/lib/bayesd")
@@ -57,6 +59,12 @@ class Host(msgspec.Struct, frozen=True):
     def plan_service(self, plan: Plan) -> None:
         if not self.has_account:
             plan.reasons.append(f"The account {self.account} is made, to run the daemon and own its store.")
+        if not self.data.exists():
+            plan.reasons.append(f"The store is made in {self.data}.")
+        elif self.data.owner() != self.account:
+            plan.reasons.append(f"The store in {self.data} passes to the account {self.account}.")
+        if self.uses_unit and not running(self.data):
+            plan.reasons.append(f"The unit {UNIT.name} is enabled and started.")
         if self.uses_unit and not any((folder / UNIT.name).exists() for folder in _UNIT_FOLDERS):
             command = {"/usr/bin/env bayesd": f"{shlex.quote(sys.executable)} -m bayesd"}
             plan.write(UNIT, recipe("systemd/bayesd.service", command))
@@ -127,8 +135,22 @@ class Host(msgspec.Struct, frozen=True):
             os.kill(daemon.pid, signal.SIGTERM)
             _wait(lambda: not running(self.data))
 
+    def stopped_servers(self) -> list[str]:
+        """Those that are installed, but do not run with these settings."""
+        postfix, dovecot = read_postfix(self.postfix), read_dovecot(self.dovecot)
+        is_stopped = {
+            "Postfix": postfix and not is_postfix_running(postfix),
+            "Dovecot": dovecot and not is_dovecot_running(dovecot),
+        }
+        return [name for name in is_stopped if is_stopped[name]]
+
     def reload_postfix(self) -> None:
-        run("postfix", *(["-c", self.postfix] if self.postfix else []), "reload")
+        if (postfix := read_postfix(self.postfix)) and is_postfix_running(postfix):
+            run("postfix", *(["-c", self.postfix] if self.postfix else []), "reload")
+
+    def reload_dovecot(self) -> None:
+        if (dovecot := read_dovecot(self.dovecot)) and is_dovecot_running(dovecot):
+            self.run_dovecot("doveadm", "reload")
 
     def run_dovecot(self, program: str, *arguments: object) -> None:
         """Without -c, the program would ask the running Dovecot, which has the old settings."""

@@ -15,7 +15,7 @@ from bayesd.doctor.doveconf import DovecotConfig
 from bayesd.doctor.postconf import FILTERS, TRANSPORTS, PostfixConfig, with_tables
 from bayesd.doctor.site import is_local
 from bayesd.errors import BayesdError
-from bayesd.setup.dovecot import LMTP_SOCKET, takes_every_account
+from bayesd.setup.dovecot import LMTP_SOCKET, drops_domains, takes_every_account
 from bayesd.setup.listeners import for_postfix, turn_on
 from bayesd.setup.plan import Plan, read_text
 from bayesd.setup.postfix_draft import PostfixDraft, settings_in
@@ -87,6 +87,11 @@ class _Planner:
         )
         if not relay or rewrites_addresses or (used.get("virtual_transport") or route) != route:
             return False
+        tables = with_tables(f"{self._main['transport_maps']} {self._main['mailbox_transport_maps']}")
+        if route in re.split(r"[\s,={}]+", tables):  # mail that a table sends there would pass us by
+            return False
+        if self._dovecot and drops_domains(self._dovecot):
+            self._name_users_by_account()
         address = self._turn_on_lmtp(relay)
         for name in (name for name, value in used.items() if value == route):
             self._draft.set(name, settings_in(recipe("config/postfix/lmtp/main.cf", address))["virtual_transport"])
@@ -134,6 +139,12 @@ class _Planner:
         )
         return True
 
+    def _name_users_by_account(self) -> None:
+        """Where users log in without a domain, their mail must be scanned under that name too."""
+        users = self._plan.config.users
+        if not (self._main["virtual_mailbox_domains"] or users.local_domains or users.default_domain):
+            self._plan.set("users.local_domains", self._local_domains())
+
     def _local_domains(self) -> list[str]:
         words = re.split(r"[\s,]+", with_tables(self._main["mydestination"]))
         lists = (
@@ -168,6 +179,8 @@ class _Planner:
                 self._draft.set_option(service, "smtpd_milters", self._draft.written("smtpd_milters", service), ours)
         if not self._plan.config.proxy.relay:
             self._plan.set("proxy.listen", "off")
+        if self._main["local_transport"].partition(":")[0] == "local" and not self._main["mailbox_transport"]:
+            self._name_users_by_account()
         self._plan.reasons.append(
             "Postfix's delivery is not one that bayesd can join by LMTP, so bayesd becomes its last milter."
         )

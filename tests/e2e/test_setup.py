@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -188,6 +189,26 @@ def test_a_failed_step_puts_everything_back(around, tmp_path):
         assert ("IMAP processes cannot write" in said, "has put everything back" in said) == (True, True)
         assert (it.files(), it.data.exists()) == (before, False)
         assert b"X-Bayesd" not in it.received(message(), "INBOX")
+
+
+def test_copies_of_the_settings_are_wired_and_the_running_servers_hear_nothing(around, tmp_path):
+    with site(around, tmp_path) as it:
+        copies = {name: tmp_path / name for name in ("postfix", "dovecot")}
+        for source in (it.postfix.folder / "main.cf", it.postfix.folder / "master.cf", it.dovecot.config):
+            (folder := copies["dovecot" if source.suffix == ".conf" else "postfix"]).mkdir(exist_ok=True)
+            shutil.copy2(source, folder)
+        places = "--postfix", copies["postfix"], "--dovecot", copies["dovecot"]
+        before = it.files()
+        said = it.setup(*places, "--yes")
+        assert all(f"{name} is not running with these settings" in said for name in ("Postfix", "Dovecot"))
+        assert all(str(path) in said for path in (it.data, it.config, it.config.with_suffix(".setup")))
+        assert "bayesd-lmtp" in (copies["postfix"] / "main.cf").read_text()
+        assert "There is nothing to change" in it.setup(*places, "--yes")
+        assert "was not that of" in it.setup("--undo", "--yes", code=64)
+        it.setup(*places, "--undo", "--yes")
+        assert it.files() == before
+        assert (copies["dovecot"] / "dovecot.conf").read_bytes() == it.dovecot.config.read_bytes()
+        assert ("reload --" in it.postfix.log, "SIGHUP" in it.dovecot.log) == (False, False)
 
 
 def test_undo_keeps_the_operators_later_edits(around, tmp_path):

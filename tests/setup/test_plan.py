@@ -47,12 +47,35 @@ def plan(tmp_path):
         ("mailbox_command = /usr/bin/maildrop\n", ACCOUNTS, "milter"),
         ("virtual_mailbox_domains = example.com\n", ACCOUNTS, "milter"),
         (LMTP + "lmtp_generic_maps = static:someone\n", "", "milter"),
+        (LMTP + "transport_maps = inline:{ example.com=lmtp:inet:127.0.0.1:24 }\n", "", "milter"),
         (LMTP.replace("inet:127.0.0.1:24", "unix:/run/cyrus/lmtp"), "", "milter"),
     ],
 )
 def test_delivery_is_joined_only_where_it_would_go_on_working(plan, main, dovecot, way):
     made, _ = plan(main, dovecot=dovecot)
     assert set(made.config.listeners) == {"http", "proxy" if way == "lmtp" else "milter"}
+
+
+@pytest.mark.parametrize(
+    ("main", "dovecot", "domains"),
+    [
+        ("mailbox_transport = lmtp:inet:127.0.0.1:24\n", "auth_username_format = %Ln\n", ("example.com",)),
+        ("mailbox_transport = lmtp:inet:127.0.0.1:24\n", "", ()),
+        ("mailbox_command = /usr/lib/dovecot/dovecot-lda\n", "", ("example.com",)),
+    ],
+)
+def test_mail_is_scanned_under_the_names_that_users_log_in_by(plan, main, dovecot, domains):
+    made, _ = plan(f"mydestination = example.com\n{main}", dovecot=ACCOUNTS + dovecot)
+    assert made.config.users.local_domains == domains
+
+
+def test_a_copy_of_main_cf_that_names_the_original_folder_is_edited_where_it_is(plan, tmp_path, tmp_path_factory):
+    original = tmp_path_factory.mktemp("original")
+    for name, text in (("main.cf", MAIN + LMTP), ("master.cf", MASTER)):
+        (original / name).write_text(text)
+    made, _ = plan(f"{LMTP}config_directory = {original}\n")
+    assert tmp_path / "main.cf" in made.files
+    assert all(file.is_relative_to(tmp_path) for file in made.files)
 
 
 def test_a_port_that_another_program_has_is_passed_over(plan):
