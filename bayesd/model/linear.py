@@ -17,16 +17,16 @@ from bayesd.model.rarity import Rarity
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
-VERSION = 11
+VERSION = 12
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, times its rarity. Then its view is scaled to one length."""
 LENGTH_FLOOR = 30.0
 """Added to a view's squared length, so that a view with little to say stays short."""
 SMOOTHING = 0.05
-VOTE_WEIGHT, VOTE_FLOOR = 1.3, 4.0
+VOTE_WEIGHT, VOTE_FLOOR = 1.2, 4.0
 """The margin includes the features' vote: the sum of their log-odds over the sum of their sizes."""
-LEARNING_VOTE_WEIGHT = 0.3
+LEARNING_VOTE_WEIGHT = 0.2
 """The vote counts for less while learning, or it would reach the aim alone and the weights would learn nothing."""
 SUSPECT_OPENING = 0.5
 """From this margin of the other views on, the whole text cannot lower the score: spam appends innocent text."""
@@ -35,18 +35,14 @@ OPENING_SHARE = 0.9
 GAIN_FLOOR = 0.1
 """The other views are then scaled up to the length of all; this is added to both squared lengths."""
 
-SPAM_AIM, HAM_AIM = 0.94, 1.06
-RATE, STIFFNESS, MAX_LOSS = 0.9, 0.4, 1.6
+RATE, STIFFNESS = 0.9, 0.4
+"""A step goes this share of the way to a margin of 1. STIFFNESS shortens that of a message with few features."""
 SOLO_SHARE, SOLO_AIM = 0.5, 0.6
 """Part of each step goes to making every view right alone, so that one view that settles most mail starves no other."""
 KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.45, 5.0, 0.05
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
-DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.5, 5.5, 0.05
-"""A label that contradicts a margin of this size may be a slip of the hand, and gets half a step."""
-DOUBTED_NEWS = 0.2
-"""The least that such a label is counted by, so that repeating it wins in the end."""
-NOVICE_LESSONS = 5.0
-"""A model with about this few lessons of a class doubts nobody."""
+DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.45, 7.0, 0.04
+"""A label that contradicts a margin of this size may be a slip of the hand, and counts half. Repeated, it wins."""
 GUESS_MARGIN, GUESS_NEWS = 1.1, {1: 0.3, -1: 0.15}
 """As KNOWN_MARGIN, for unreported mail; and the most that it counts by sign. Ham counts less: some is missed spam."""
 FADE, FADE_LOAD = 0.5, 12.0
@@ -117,14 +113,13 @@ class Linear:
         signals = sum([size for index, size, _, _, _ in reading.views[:1] if index == SIGNALS])
         if not self._coverage.admits(is_spam=sign > 0, has_signals=signals > 0) and signals:
             reading = _without_first_view(reading, signals)
-        allowance = DOUBT_MARGIN + NOVICE_LESSONS / (NOVICE_LESSONS + lessons)
         if sign > 0:
-            aim = SPAM_AIM - ONE_SIDED_AIM * one_sidedness
+            aim, allowance = 1 - ONE_SIDED_AIM * one_sidedness, DOUBT_MARGIN
         else:
-            aim, allowance = HAM_AIM, allowance + ONE_SIDED_ALLOWANCE * one_sidedness
+            aim, allowance = 1, DOUBT_MARGIN + ONE_SIDED_ALLOWANCE * one_sidedness
         belief = max(sigmoid(DOUBT_SLOPE * (agreement + allowance)), MIN_BELIEF)
         steps = _steps(reading, sign, aim - agreement, RATE * trust * belief)
-        news *= DOUBTED_NEWS + (1 - DOUBTED_NEWS) * belief
+        news *= belief
         rows = reading.rows
         self._clear_noise(rows, news)
         rows[:, _WEIGHT] += reading.values * _for_each_key(steps, reading)
@@ -241,11 +236,11 @@ def _without_first_view(reading: Reading, size: int) -> Reading:
 
 def _steps(reading: Reading, sign: int, loss: float, rate: float) -> list[float]:
     """For each view, what its weights gain for each unit of value."""
-    joint = (1 - SOLO_SHARE) * min(max(loss, 0.0), MAX_LOSS) / (sum([view[-1] for view in reading.views]) + STIFFNESS)
+    joint = (1 - SOLO_SHARE) * max(loss, 0.0) / (sum([view[-1] for view in reading.views]) + STIFFNESS)
     steps = []
     for index, _, scale, margin, length in reading.views:
         share = _VIEW_SHARES[index]
-        solo_loss = min(max(SOLO_AIM * share - sign * margin, 0.0), MAX_LOSS * share)
+        solo_loss = max(SOLO_AIM * share - sign * margin, 0.0)
         steps.append(sign * rate * scale * (joint + SOLO_SHARE * solo_loss / (length + STIFFNESS * share)))
     return steps
 
