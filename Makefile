@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve demo quick test lint
+.PHONY: serve demo deb quick test lint
 
 serve: .venv/installed
 	@exec $(BIN)/bayesd serve $(ARGS)
 
 demo: .venv/installed
 	@exec $(BIN)/bayesd demo $(ARGS)
+
+deb: .venv/installed-deb
+	.ci/install-programs debhelper
+	systemd/debian/build $(BIN)/python dist
 
 quick: .venv/installed-test
 	$(BIN)/pytest --quick $(ARGS)
