@@ -15,6 +15,7 @@ from bayesd.mail.mime import Part
 NULL_SENDER = b"<>"
 
 _MAX_HOP = 400
+_NO_OUTSIDE_CLIENT = b" within the site alone, with no outside client"
 _LMTP = b" with LMTP"  # the last hop, into the mailbox, which may come from a public address
 _FROM_CLAUSE = re.compile(rb"\s*+from\s++(\S++)(.*?)(?:\sby\s|;|\Z)")
 _IP = rb"(?:ipv6:)?(\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f]{0,4}:[\da-f:.]{1,39})"
@@ -67,7 +68,9 @@ def outside_hops(message: Part, envelope: Envelope) -> list[bytes]:
             if not told or client.address == told.address:
                 return [_as_hop(client), *hops[index + 1 :]]
             break
-    return [_as_hop(told), *hops] if told else []
+    if told:
+        return [_as_hop(told), *hops]
+    return [_NO_OUTSIDE_CLIENT] if hops or envelope.client.address else []
 
 
 def _client_in(hop: bytes) -> Client:

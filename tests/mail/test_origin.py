@@ -52,3 +52,9 @@ def test_forged_fields_displace_neither_the_envelope_nor_the_client():
     reading = read(forged + SENT, "a@example.net", Client(b"192.0.2.1"))
     assert reading.envelope_sender == b"a@example.net"
     assert b"[192.0.2.1]" in reading.headers
+
+
+def test_mail_from_within_the_site_is_known_as_such():
+    stored = read(WITHIN_THE_SITE + SENT)
+    assert stored == read(SENT[SENT.index(b"From:") :], "bounces@example.net", Client(b"127.0.0.1"))
+    assert b"received: within the site" in stored.headers
