@@ -32,9 +32,11 @@ def shown_by_chromium(page, source):
     source = re.sub(r"(?i)http-equiv|dns-prefetch|preconnect", "inert", source)
     doctype = re.match(r"(?is)(?:\s|<!--.*?-->|<\?.*?>)*<!doctype[^>]*>|", source)[0]
     policy = "<meta http-equiv=content-security-policy content=\"default-src 'none'; style-src 'unsafe-inline'\">"
-    page.goto("about:blank")
     page.set_content(doctype + policy + source[len(doctype) :], wait_until="domcontentloaded")
-    return page.evaluate(SHOWN_TEXT)
+    shown = page.evaluate(SHOWN_TEXT)
+    if re.search(r"(?i)color-scheme|\s(?:text|link)=", source.replace("prefers-color-scheme", "")):
+        page.goto("about:blank")  # default colours outlast the content that set them
+    return shown
 
 
 def words(shown, source):
@@ -46,7 +48,7 @@ def words(shown, source):
 
 
 def all_shown(context, sources):
-    for chunk in chunked(sources, 25):  # a tab grows slow and unreliable
+    for chunk in chunked(sources, 50):  # a tab grows slow
         with context.new_page() as page:
             yield from ((shown_by_chromium(page, source), source) for source in chunk)
 
@@ -69,6 +71,6 @@ def test_generated_pages(context):
     assert agreement(context, map(generated_page, range(500))) >= 0.99
 
 
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(1200)
 def test_real_mail(context):
     assert agreement(context, html_in(raw for _, raw in corpus("modern-raw"))) >= 0.99

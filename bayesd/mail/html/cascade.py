@@ -6,7 +6,7 @@ import turbohtml
 from turbohtml import Doctype, Document, Element
 
 from bayesd.mail.html.css import BLOCKS, Block
-from bayesd.mail.html.defaults import HINTED, LINK, QUIRKY_TABLE, hints, irrelevant_to, link_rule
+from bayesd.mail.html.defaults import HINTED, LINK, QUIRKY_TABLE, hints, irrelevant_to, page_rules
 from bayesd.mail.html.sheet import SHEETS, Rule, TooCostlyError, is_for_window
 from bayesd.mail.html.style import Style, style_of
 from bayesd.mail.html.values import BLACK, Color
@@ -24,7 +24,7 @@ class Cascade:
         self._has_quirks = _has_quirks(document)
         self._document, self._blocks = document, BLOCKS[self._has_quirks]
         sheets = [style.text for style in document.select("style") if _is_in_force(style)]
-        self._sheet = SHEETS[self._has_quirks]["\0".join([link_rule(document.select_one("body")), *sheets])]
+        self._sheet = SHEETS[self._has_quirks]["\0".join([page_rules(document), *sheets])]
         self._hints = {element: hints(element) for element in document.select(HINTED)}
         self._styles: dict[Element, Style] = {}
         self._candidates: dict[tuple[str, str | None, str | None], tuple[list[Rule], int]] = {}

@@ -193,6 +193,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "background-clip": lambda text: text == "text",
     "text-shadow": _is_set,
     "animation": _is_set,
+    "color-scheme": lambda text: "dark" in text and "light" not in text,
     "position": _one_of("static", "relative", "absolute", "fixed", "sticky"),
     "float": {"none": False, "left": True, "right": True}.__getitem__,
     **dict.fromkeys(("overflow-x", "overflow-y"), _one_of("visible", "hidden", "clip", "scroll", "auto")),

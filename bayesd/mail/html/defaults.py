@@ -5,7 +5,7 @@ The source is the Rendering chapter of the HTML standard.
 
 from functools import lru_cache
 
-from turbohtml import Element, Namespace
+from turbohtml import Document, Element, Namespace
 
 from bayesd.mail.html import legibility as concern
 from bayesd.mail.html.css import BLOCKS, Block
@@ -91,10 +91,14 @@ def _hints(tag: str, *attributes: tuple[str, str]) -> Block:
     return BLOCKS[False][css]
 
 
-def link_rule(body: Element | None) -> str:
-    """What `<body link>` says, as a rule that any other outranks."""
-    color = _color("color", (body.attr("link") or "")[:_MAX_HINT]) if body else ""
-    return color and f":where(a[href]){{{color}}}"
+def page_rules(document: Document) -> str:
+    """What `<body link>` and `<meta name=color-scheme>` say, as rules that any other outranks."""
+    body, rules = document.select_one("body"), ""
+    if body and (color := _color("color", (body.attr("link") or "")[:_MAX_HINT])):
+        rules += f":where(a[href]){{{color}}}"
+    if document.select_one("meta[name=color-scheme i][content*=dark i]:not([content*=light i])"):
+        rules += ":where(html){color-scheme:dark}"
+    return rules
 
 
 @lru_cache(maxsize=256)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from bayesd.mail.html.css import Block
+from bayesd.mail.html.css import UNKNOWN, Block
 from bayesd.mail.html.defaults import DEFAULTS
 from bayesd.mail.html.legibility import LEGIBLE_SIZE, SMALL_MOVE
 
@@ -97,6 +97,8 @@ def style_of(tag: str, *blocks: Block | None) -> Style:
         values = {name: value for name, value in values.items() if value is not None}
     if values.get("animation"):  # it may fade or slide in
         values = {name: value for name, value in values.items() if name not in _ANIMATED}
+    if values.get("color-scheme"):  # a dark page, in the browser's own colours
+        values = {"color": UNKNOWN, "background-color": UNKNOWN} | values
     if values.get("color") == "currentcolor":
         del values["color"]
 
