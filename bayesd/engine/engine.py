@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 import lmdb
@@ -31,6 +31,7 @@ from bayesd.store.ledger import Ledger
 from bayesd.store.presence import running
 from bayesd.store.receipts import Receipts
 from bayesd.store.records import AnyRecord, Lesson, Outcome, Route, Sample, unpack_extract
+from bayesd.store.spool import erase_reports
 from bayesd.verdict import OPERATOR, Label, Score
 
 
@@ -89,7 +90,7 @@ class Engine:
         try:
             with self._ledger.read() as snapshot:
                 each = zip(sites, extracts, users, strict=True)
-                return [decide(snapshot, self.correspondents, model, *message) for message in each]
+                return [decide(snapshot, self.rules, self.correspondents, model, *message) for message in each]
         except lmdb.PanicError:  # until the ledger is reopened, the site's score is better than none
             return [[site] * len(its_users) for site, its_users in zip(sites, users, strict=True)]
 
@@ -120,11 +121,12 @@ class Engine:
         return self._ledger.undo(stamps)
 
     def erase(self, user: str) -> tuple[int, int]:
-        """Remove a user's lessons, those that hold their mail, and their receipts. Counts lessons and receipts."""
+        """Remove a user's lessons, those that hold their mail, and all else of theirs. Counts lessons and receipts."""
+        erase_reports(self.config.data_dir, partial(self.users.is_of, user))
         theirs = Selection(person=user)
         stored = {name for lesson in self.history(theirs) for name in lesson.people}
         stored |= {rule.user for rule in self.rules.history(theirs)}
-        names = {user, *(name for name in (*stored, *self.receipts.users()) if self.users.is_of(user, name))}
+        names = {user, *(name for name in (*stored, *self.receipts.people()) if self.users.is_of(user, name))}
         undone = self.undo(self.taught_from_mail_of(user))
         return undone + sum(map(self._ledger.erase, names)), sum(map(self.receipts.erase, names))
 
@@ -135,11 +137,15 @@ class Engine:
         return islice(select(self._ledger, self.users, selection, before), limit)
 
     def taught_from_mail_of(self, user: str) -> set[bytes]:
-        """The stamps of the operator's lessons that hold a user's mail, though they do not name that owner."""
+        """The stamps of the operator's and the filter's lessons that hold a user's mail, but do not name that owner."""
         lessons = (
             (each, self.extract_of(each.stamp)) for each in self.history(Selection(OPERATOR)) if lacks_owner(each)
         )
-        return holding_mail_of(user, self.users, ((lesson, extract) for lesson, extract in lessons if extract))
+        found = holding_mail_of(user, self.users, ((lesson, extract) for lesson, extract in lessons if extract))
+        for lesson in self.history(Selection(route="auto")):
+            if (extract := self.extract_of(lesson.stamp)) and self.users.is_of(user, extract.envelope_sender.decode()):
+                found.add(lesson.stamp)
+        return found
 
     def labels(self, identity: bytes) -> list[Lesson]:
         """The lessons in force on a message."""

@@ -104,7 +104,7 @@ class Replica:
                 commit.note_shared(stamp)
 
     def _erase_receipts(self, erasure: Erasure) -> None:
-        for user in self._receipts.users():
+        for user in self._receipts.people():
             if user_digest(user) == erasure.user_digest:
                 self._receipts.erase(user, before_ns=stamp_ns(erasure.stamp))
 

@@ -78,6 +78,9 @@ class Rules:
             selected = [rule for rule in all_rules(snapshot) if selection.matches(rule, self._users)]
         return sorted(selected, key=lambda rule: rule.stamp, reverse=True)
 
+    def for_message(self, snapshot: Snapshot, extract: Extract) -> "RulesForMessage":
+        return RulesForMessage(snapshot, self._users, extract)
+
     def _checked_user(self, text: str) -> str:
         name = self._users.name(text)
         if "@" in text or not _LOCAL_PART.fullmatch(name.partition("@")[0]):
@@ -88,8 +91,8 @@ class Rules:
 class RulesForMessage:
     """The narrowest scope wins: a user, then their domain, then the site. Within a scope, the narrowest sender does."""
 
-    def __init__(self, snapshot: Snapshot, extract: Extract) -> None:
-        self._snapshot, self._extract = snapshot, extract
+    def __init__(self, snapshot: Snapshot, users: UserNames, extract: Extract) -> None:
+        self._snapshot, self._users, self._extract = snapshot, users, extract
         names = {name for address in _senders(extract) for name in _names_for(address) if is_ruled(snapshot, name)}
         self._senders = sorted(names, key=lambda name: ("@" in name, len(name), name), reverse=True)
         self._has_levels = is_ruled(snapshot, ANY_SENDER)
@@ -97,7 +100,7 @@ class RulesForMessage:
     def find(self, user: str) -> tuple[Rule | None, Rule | None]:
         """The rule that decides for this user, or else the level by which the model's score is to be read."""
         level = None
-        for scope in _scopes(user) if self._senders or self._has_levels else ():
+        for scope in self._scopes(user) if self._senders or self._has_levels else ():
             for sender in self._senders:
                 if (rule := rule_in_force(self._snapshot, sender, scope)) and self._holds(rule):
                     return rule, None
@@ -106,6 +109,9 @@ class RulesForMessage:
                 if level and level.action == "off":
                     return level, None
         return None, level
+
+    def _scopes(self, user: str) -> list[str]:
+        return [user, *(f"@{_ascii(domain)}" for domain in self._users.domains_of(user)), ""] if user else [""]
 
     def _holds(self, rule: Rule) -> bool:
         """A block holds for any From address, and for the envelope's. An allow holds only for a lone From address."""
@@ -132,13 +138,6 @@ def _names_for(address: str) -> Iterator[str]:
         labels = domain.split(".")
         for start in (0, *range(max(len(labels) - _MOST_LABELS, 1), len(labels) - 1)):
             yield ".".join(labels[start:])
-
-
-def _scopes(user: str) -> list[str]:
-    if not user:
-        return [""]
-    _, at, domain = user.rpartition("@")
-    return [user, f"@{_ascii(domain)}", ""] if at else [user, ""]
 
 
 def _ascii(domain: str) -> str:

@@ -89,7 +89,7 @@ def make_receipt(scanned: Scanned) -> tuple[Receipt, bytes]:
         b"" if score.verdict == "spam" else sketch_of(reading),
         reading.envelope_sender.decode(errors="replace"),
         pack_judgements({user: each for user, each in judgements if each != usual}),
-        "out" if scanned.login else "",
+        scanned.login,
     )
     return receipt, pack_extract(reading)
 

@@ -1,6 +1,7 @@
 """The one rule that names a user, whichever way their mail or their report came."""
 
 import re
+from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
 from textwrap import dedent
@@ -18,6 +19,10 @@ class UserNames:
         self._delimiters, self._default_domain = settings.delimiters, settings.default_domain.lower().lstrip("@")
         self._local_domains = {domain.lower() for domain in settings.local_domains}
         self._aliases = self._read_aliases(Path(settings.alias_file)) if settings.alias_file else {}
+        self._alias_domains = defaultdict[str, set[str]](set)
+        for alias, user in self._aliases.items():
+            if "@" in alias and "@" not in user:
+                self._alias_domains[user].add(alias.rpartition("@")[2])
         self._known = lru_cache(4096)(self.name)
 
     def name(self, address: str | None) -> str:
@@ -39,6 +44,12 @@ class UserNames:
     def is_of(self, user: str, stored: str) -> bool:
         """Whether a stored name is this user's. It may date from before an alias or the default domain was set."""
         return stored == user or (stored != OPERATOR and self.recipient(stored) == user)
+
+    def domains_of(self, user: str) -> list[str]:
+        """Their name's own domain comes first. A login that has none is in the domains of its aliases."""
+        own = user.rpartition("@")[2] if "@" in user else ""
+        local = self._local_domains if own == self._default_domain else ()
+        return [*filter(None, [own]), *sorted({*local, *self._alias_domains.get(user, ())} - {own})]
 
     def _whole(self, address: str) -> str:
         address = address.strip().removeprefix("<").removesuffix(">").lower()

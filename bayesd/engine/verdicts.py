@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from bayesd.engine.correspondents import Correspondents
 from bayesd.engine.derived import sketch_of
-from bayesd.engine.rules import RulesForMessage
+from bayesd.engine.rules import Rules
 from bayesd.mail.extract import Extract
 from bayesd.model.model import Model
 from bayesd.model.personal import personalise
@@ -25,6 +25,7 @@ LEVEL_SHIFTS = {"strict": -2.0, "normal": 0.0, "lenient": 2.0}
 
 def decide(
     snapshot: Snapshot,
+    rules: Rules,
     correspondents: Correspondents,
     model: Model,
     site: Score,
@@ -32,10 +33,10 @@ def decide(
     users: Sequence[str],
 ) -> list[Score]:
     """A score for each user. Until the model is ready, no level makes it junk anything."""
-    rules = RulesForMessage(snapshot, extract)
+    its_rules = rules.for_message(snapshot, extract)
 
     def for_user(user: str) -> Score:
-        rule, level = rules.find(user)
+        rule, level = its_rules.find(user)
         if rule:
             return site.overruled("spam" if rule.action == "block" else "ham", rule.name)
         if relation := correspondents.relation(snapshot, extract, user):

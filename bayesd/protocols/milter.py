@@ -138,17 +138,17 @@ class _MilterConnection(Connection):
         service, config = self.service, self.service.config
         trapped = [] if mail.login else self._traps.among(mail.recipients)
         try:
-            if trapped:
-                is_only_for_traps = len(trapped) == len(mail.recipients) <= self.limits.recipients
-                await self._traps.teach(mail.message, is_only_for_traps=is_only_for_traps)
-                if is_only_for_traps:
-                    return DISCARD
+            if trapped and len(trapped) == len(mail.recipients) <= self.limits.recipients:
+                await self._traps.teach(mail.message)
+                return DISCARD
             recipients = [each for each in mail.recipients[: self.limits.recipients] if each not in trapped]
             envelope = Envelope(mail.sender, mail.client)
             is_outgoing = bool(mail.login) and await is_mail_server(self.transport, config.server)
             is_reported = is_report(mail, self.limits.recipients)
             login = mail.login if is_outgoing and not is_reported else ""  # to report spam is not to send it
             scan = await service.scanner.scan(mail.message, recipients, "milter", envelope, login)
+            if trapped:
+                await self._traps.teach(mail.message, recipients)
         except TemporaryError:
             return refusal(_FAULT)
         if service.rejects(scan.score) and not is_reported:

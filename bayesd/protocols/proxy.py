@@ -24,7 +24,7 @@ from bayesd.protocols.smtp.replies import Reply
 from bayesd.protocols.smtp.session import MailSession
 from bayesd.service.scanner import Scan
 from bayesd.service.service import Service
-from bayesd.service.traps import ACCOUNT, Traps
+from bayesd.service.traps import Traps
 from bayesd.verdict import Score
 
 
@@ -70,25 +70,33 @@ class ProxySession(MailSession):
         return [reply or next(answers) for reply in own]
 
     async def take(self, sender: Command, message: Raw) -> list[Reply]:
-        attempt = Attempt(sender, self.transaction.recipients, message)
-        served = self._partial.who_has(attempt)
-        addresses = [each.address for each in self.transaction.recipients]
-        if trapped := self._traps.among(addresses):
-            await self._traps.teach(message, is_only_for_traps=len(trapped) == len(addresses))
-            served = served | {place for place, address in enumerate(addresses) if address in trapped}
-            addresses = [ACCOUNT if address in trapped else address for address in addresses]
+        """Traps have no part in the verdict or, by SMTP, in the reply that the other recipients get."""
+        everyone, is_trap = self.transaction.recipients, self._traps.is_trap
+        others = [each for each in everyone if not is_trap(each.address)]
+        attempt = Attempt(sender, others, message)
+        results = await self._pass_on(attempt) if others else []
+        if len(others) < len(everyone):
+            await self._traps.teach(message, [each.address for each in others])
+        if not self.lmtp:
+            return [self._partial.merge(attempt, results) if others else replies.DELIVERED]
+        in_order = iter(results)
+        return [replies.DELIVERED if is_trap(each.address) else next(in_order) for each in everyone]
+
+    async def _pass_on(self, attempt: Attempt) -> list[Reply]:
+        """Gives each recipient's result."""
+        sender, message, served = attempt.sender, attempt.message, self._partial.who_has(attempt)
+        addresses = [each.address for each in attempt.recipients]
         if len(served) == len(addresses):
-            delivered = [replies.DELIVERED] * len(addresses)
-            return delivered if self.lmtp else [self._partial.merge(attempt, delivered)]
+            return [replies.DELIVERED] * len(addresses)
         envelope = Envelope(sender.address, _forwarded_client(self.transaction.xforward))
         scan = await self.service.scanner.scan(message, addresses, self._config.proxy.protocol, envelope)
         started = perf_counter()
-        results = await self._deliver(scan, sender, message, served)
+        results = await self._deliver(scan, attempt, served)
         metrics.RELAY_SECONDS.observe(perf_counter() - started)
         scan.log(sender.address, replies.text(b"".join(dict.fromkeys(results))))
         if failed := {place: replies.text(each) for place, each in enumerate(results) if not each.startswith(b"2")}:
             self.service.scanner.note_undelivered(scan, failed)
-        return results if self.lmtp else [self._partial.merge(attempt, results)]
+        return results
 
     async def _ask(self, commands: list[Command]) -> list[Reply]:
         way_out = self._way_out()
@@ -117,9 +125,9 @@ class ProxySession(MailSession):
             return replies.SEND_SEPARATELY
         return None
 
-    async def _deliver(self, scan: Scan, sender: Command, message: Raw, served: set[int]) -> list[Reply]:
+    async def _deliver(self, scan: Scan, attempt: Attempt, served: set[int]) -> list[Reply]:
         """Send a copy for each distinct score, and return each recipient's result."""
-        settings, results = self._config.headers, [replies.SPAM] * len(self.transaction.recipients)
+        settings, results = self._config.headers, [replies.SPAM] * len(attempt.recipients)
         groups: dict[Score, list[int]] = {}
         for place, score in enumerate(scan.scores if self.lmtp else [scan.score] * len(results)):
             if place in served:
@@ -130,8 +138,9 @@ class ProxySession(MailSession):
             if self.service.rejects(score):
                 continue
             is_junk = self.service.acted_on(score).verdict == "spam"
-            recipients = [self.transaction.recipients[place] for place in places]
-            copy = Copy(sender, recipients, message, header_fields(score, scan.id, settings), settings, is_junk)
+            recipients = [attempt.recipients[place] for place in places]
+            fields = header_fields(score, scan.id, settings)
+            copy = Copy(attempt.sender, recipients, attempt.message, fields, settings, is_junk)
             for place, result in zip(places, await self._send(copy), strict=True):
                 results[place] = result
         return results

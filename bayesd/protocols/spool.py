@@ -12,10 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from bayesd.errors import InputError, TemporaryError
-from bayesd.mail.raw import BLOCK, Raw, read_all
+from bayesd.mail.raw import Raw, read_all
 from bayesd.service.mailbox_events import Handled, teach_flag, teach_move
 from bayesd.service.service import Service
 from bayesd.store.files import SPOOL_FOLDER, alone_in
+from bayesd.store.spool import read_fields
 
 log = logging.getLogger(__name__)
 
@@ -70,15 +71,15 @@ async def _take(file: Path, service: Service) -> None:
     file.unlink()
 
 
-def _read(file: Path) -> tuple[list[bytes], Raw]:
+def _read(file: Path) -> tuple[list[str], Raw]:
     """The script's fields, and the message after them."""
     with file.open("rb") as report:
-        *fields, start = report.read(BLOCK).split(b"\0", 4)
+        fields, start = read_fields(report)
         return fields, read_all(report, start)
 
 
-async def _teach(fields: list[bytes], message: Raw, service: Service) -> None:
-    match [field.decode(errors="replace") for field in fields]:
+async def _teach(fields: list[str], message: Raw, service: Service) -> None:
+    match fields:
         case ["move" | "move-seen" as event, user, target, source]:
             await teach_move(service, Handled(user, message), source or None, target, is_read=event == "move-seen")
         case ["flag", user, folder, _]:

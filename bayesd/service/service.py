@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -71,12 +71,19 @@ class Service:
             raise
 
     async def teach(
-        self, label: Label | None, user: str | None, route: Route, message: Raw | None, receipt_id: str | None = None
+        self,
+        label: Label | None,
+        user: str | None,
+        route: Route,
+        message: Raw | None,
+        receipt_id: str | None = None,
+        owners: Sequence[str] = (),
     ) -> Taught:
         """Set a message's label, or withdraw it, and return once that is durable.
 
         `user` is an address as it was given, or None for the operator. The message is given whole, by our id,
         or both. Raises InputError if there is nothing to learn, and TemporaryError if it is worth another try.
+        `owners` are as in `Lesson`.
         """
         outcome, word = "failed", label or "forget"
         is_users_report = user is not None and route in REPORT_ROUTES
@@ -89,7 +96,7 @@ class Service:
                 sample = impersonal_sample(sample.identity, sample.packed_extract)
             extracted = unpack_extract(sample.packed_extract)
             before = self.engine.score(extracted, name)
-            owners = stored[0].users if stored and user is None else ()
+            owners = stored[0].users if stored and user is None else owners
             (result,) = await self.write(lambda: self.engine.learn([(sample, label)], name, route, owners=owners))
             outcome = result
             after = self.engine.score(extracted, name)

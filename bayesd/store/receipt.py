@@ -43,8 +43,8 @@ class Receipt(NamedTuple):
     envelope_sender: str = ""
     judgements: str = ""
     """JSON, by user name. It leaves out those for whom the model gave `verdict` and `probability`."""
-    direction: str = ""
-    """It is "out" for mail that a login sent."""
+    login: str = ""
+    """The user whose login sent it, if any."""
 
     @property
     def users(self) -> list[str]:

@@ -109,7 +109,7 @@ class Receipts:
         """The first receipts of a period, but for those of mail that a login sent."""
         query = """
             SELECT receipts.*, packed FROM receipts JOIN extracts USING (time_ns)
-            WHERE time_ns > ? AND time_ns <= ? AND direction = '' ORDER BY time_ns LIMIT ?"""
+            WHERE time_ns > ? AND time_ns <= ? AND login = '' ORDER BY time_ns LIMIT ?"""
         with self.connection() as db:
             rows = db.execute(query, (after_ns, through_ns, limit)).fetchall()
         return [*map(_with_sample, rows)]
@@ -126,13 +126,22 @@ class Receipts:
             rows = db.execute("SELECT DISTINCT recipients FROM receipts")
             return {user for (recipients,) in rows for user in recipients.split("\n") if user}
 
-    def erase(self, user: str, before_ns: int = 2**63 - 1) -> int:
-        """Remove a user's receipts. One that they share with others loses only their name."""
+    def people(self) -> set[str]:
+        """Every name that `erase` would find: those who got mail, and those who sent it."""
         with self.connection() as db:
-            query = "SELECT * FROM receipts WHERE instr(recipients, ?) AND time_ns < ?"
-            theirs = [Receipt(*row) for row in db.execute(query, (join_users([user]), before_ns))]
+            senders = db.execute("SELECT login FROM receipts UNION SELECT envelope_sender FROM receipts").fetchall()
+        return self.users() | {name for (name,) in senders if name} | set(self.sent_spam(since=0))
+
+    def erase(self, user: str, before_ns: int = 2**63 - 1) -> int:
+        """Remove those of the mail that a user sent or got. One that they got with others loses only their name."""
+        with self.connection() as db:
+            query = (
+                "SELECT * FROM receipts WHERE (instr(recipients, ?) OR ? IN (login, envelope_sender)) AND time_ns < ?"
+            )
+            theirs = [Receipt(*row) for row in db.execute(query, (join_users([user]), user, before_ns))]
             for receipt in theirs:
-                _remove_users(db, receipt, {user})
+                is_sender = user in (receipt.login, receipt.envelope_sender)
+                _remove_users(db, receipt, set(receipt.users) if is_sender else {user})
             db.execute(_FORGET_IN_STREAKS, {"user": user})
             db.execute("DELETE FROM traffic WHERE series = ?", [SENT_SPAM + user])
             db.commit()

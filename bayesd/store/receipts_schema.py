@@ -24,7 +24,7 @@ CREATE INDEX IF NOT EXISTS doubtful ON receipts (min(probability, 1 - probabilit
     WHERE verdict = 'unsure' OR probability BETWEEN 0.01 AND 0.99;
 CREATE INDEX IF NOT EXISTS traffic_by_series ON traffic (series, minute, count);
 """
-_ADDED_COLUMNS = ("envelope_sender", "judgements", "direction")
+_ADDED_COLUMNS = ("envelope_sender", "judgements", "login")
 
 
 def set_up(db: sqlite3.Connection) -> None:

@@ -184,6 +184,34 @@ def test_an_id_teaches_on_any_node_and_erasure_reaches_them_all(join, server):
     assert report_by_id(b, USERS[0]) == 503
 
 
+def test_rules_hold_on_every_node_and_go_with_their_undo_or_their_user(join, server):
+    a, b = join("a"), join("b")
+
+    def wait_until_decided_by(*expected):
+        def decided(node):
+            return tuple(api(node, "score", message(), user=user)["by"] for user in USERS)
+
+        wait_for(lambda: decided(a) == decided(b) == expected)
+
+    blocked, allowed = "site rule: block example.org", "user rule: allow office@example.org unverified"
+    a.run("block", "example.org")
+    b.run("allow", "office@example.org", "--user", USERS[0], "--unverified")
+    wait_until_decided_by(allowed, blocked)
+    send(b, message(), USERS[1])
+    assert f'by="{blocked}"'.encode() in delivered(b)[0]
+
+    server.kill()
+    a.run("level", "off", "--user", USERS[1])
+    b.run("level", "default", "--user", USERS[1], code=65)
+    server.start()
+    wait_until_decided_by(allowed, "user rule: level off")
+    b.run("undo", "--user", USERS[1], "--yes")
+    a.run("erase", "--user", USERS[0], "--yes")
+    wait_until_decided_by(blocked, blocked)
+    assert all(USERS[0].encode() not in node.run("export").stdout for node in (a, b))
+    wait_for(lambda: USERS[0] not in repr(server.client.xrange(STREAM)))
+
+
 def test_incompatible_nodes_refuse_each_other(join):
     nodes = join("a"), join("b", settings="[scoring]\ntable_bits = 14")
     report(nodes[0], seed=1)

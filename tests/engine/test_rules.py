@@ -114,6 +114,23 @@ def test_the_narrowest_rule_wins(engine):
         assert verdicts() == expected.split()
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"users__local_domains": ["example.com", "localhost"]},
+        {"users__local_domains": ["example.com"], "users__default_domain": "mail.example.org"},
+        {"users__alias_file": "aliases"},
+    ],
+)
+def test_a_domains_rule_reaches_users_who_are_named_without_that_domain(new_engine, settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "aliases").write_text(f"{DESK} desk\n")
+    engine = new_engine(**settings)
+    rule(engine, "block", CUSTOMER, domain="example.com")
+    verdicts = [judged(engine, message(sender=CUSTOMER), engine.users.name(each))[0] for each in (DESK, ABROAD)]
+    assert verdicts == ["spam", "unsure"]
+
+
 def test_a_level_moves_mail_between_unsure_and_spam(engine, monkeypatch):
     rule(engine, "strict", user=DESK)
     rule(engine, "lenient", domain="example.com")
