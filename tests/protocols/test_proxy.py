@@ -45,7 +45,7 @@ def test_lmtp_gives_each_recipient_their_own_verdict(data, outgoing, caplog):
         assert [[verdict_of(each) for each in hop.mailbox(name)] for name in EVERYONE] == [["spam"], ["ham"], ["spam"]]
         assert [each.xforward for each in hop.received] == [[b"ADDR=192.0.2.1"]] * 2
         assert len(hop.connections) == 1
-    assert f" spam_for='{EVERYONE[0]},{EVERYONE[2]}'\n" in caplog.text
+    assert f" spam_for='{EVERYONE[0]},{EVERYONE[2]}' by='lesson " in caplog.text
 
 
 @pytest.mark.parametrize(

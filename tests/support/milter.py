@@ -98,7 +98,7 @@ class MilterClient:
     def answer(self):
         """The frames that answer a message, the last of which accepts or refuses it."""
         frames = [self.read()]
-        while frames[-1][0] in (b"i", b"m"):
+        while frames[-1][0] in (b"i", b"m", b"-"):
             frames.append(self.read())
         return frames
 
