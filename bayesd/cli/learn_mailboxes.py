@@ -27,7 +27,8 @@ _LABELS: tuple[Label, ...] = ("spam", "ham")
 _SITE_SHARE = 100_000
 _LEAST_SHARE, _MOST_SHARE = 2, 1000
 """The accounts divide _SITE_SHARE messages of each label among them, within these bounds."""
-_HELD_OUT_PART, _MOST_HELD_OUT = 0.1, 2000
+_HELD_OUT_PART, _MOST_HELD_OUT = 1 / 12, 2000
+"""A batch of a tenth or more would have the whole ledger learned a second time: see engine/sync/order.py."""
 
 
 class _Account(NamedTuple):
@@ -43,7 +44,7 @@ class _Tag(NamedTuple):
 
 
 class _HeldOut:
-    """The newest tenth of each account's mail, on which the model is tried before it learns that too."""
+    """The newest twelfth of each account's mail, on which the model is tried before it learns that too."""
 
     def __init__(self, accounts: int) -> None:
         self.lessons: list[tuple[str, Sample, Label]] = []

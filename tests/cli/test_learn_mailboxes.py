@@ -36,11 +36,11 @@ def subjects(site):
 
 def test_each_account_is_learned_under_its_name_and_the_model_is_tested(site):
     for seed, name in enumerate(("desk", "office", "sales")):
-        maildir(site, name, samples("ham", 70, seed), samples("spam", 50, seed))
+        maildir(site, name, samples("ham", 72, seed), samples("spam", 48, seed))
     said = learn(site).stdout.decode()
-    assert tally(site) == {(user, label): count for user in USERS for label, count in (("ham", 70), ("spam", 50))}
-    assert int(re.search(r"spam: (\d+) of 15 caught", said)[1]) >= 12
-    assert "ham: 0 of 21 junked" in said
+    assert tally(site) == {(user, label): count for user in USERS for label, count in (("ham", 72), ("spam", 48))}
+    assert int(re.search(r"spam: (\d+) of 12 caught", said)[1]) >= 9
+    assert "ham: 0 of 18 junked" in said
     site.run("check")
     again = learn(site).stdout
     assert b"360 messages: 360 unchanged" in again
@@ -51,7 +51,7 @@ def test_the_held_out_result_is_no_test_of_memory(site):
     """The newest mail is in the wrong folders, which a model that had learned it would repeat."""
     ham, spam = samples("ham", 100), samples("spam", 100)
     maildir(site, "desk", ham[:90] + spam[90:], spam[:90] + ham[90:])
-    assert b"spam: 0 of 10 caught" in learn(site).stdout
+    assert b"spam: 0 of 8 caught" in learn(site).stdout
 
 
 def test_a_large_account_gives_only_its_share_of_its_newest_mail(site):
