@@ -11,18 +11,14 @@ from bayesd.mail.extract import Extract
 from bayesd.mail.strings import LOWER_CASE, contains, find, translate
 
 NAMES = (
-    "display name shares a word with",
+    "display name is in the address",
     "display name is in the text",
     "sender's domain is named in the text",
-    "sender's suffix",
-    "sender's subdomains",
-    "Reply-To",
+    "sender's domain ends in",
     "Message-ID's domain",
-    "To",
     "To has a display name",
     "links lead to",
-    "answer",
-    "List-Unsubscribe",
+    "is a reply",
     "length of the text",
 )
 
@@ -31,9 +27,8 @@ _LINK_HOST = re.compile(rb"\n([\w.-]+)")
 _NAME_WORD = re.compile(rb"[a-z]{3,}")
 _MAX_NAME_WORDS = 4
 _NO_YES = (b"no", b"yes")
-_SHARED = (b"no part of the address", b"the local part", b"the domain", b"both parts of the address")
+_SHARED = (b"no", b"in its local part", b"in its domain", b"in both parts")
 _ANSWER = (b"no", b"by In-Reply-To alone", b"by its subject alone", b"yes")
-_SUBDOMAINS = (b"none", b"one", b"more")
 _LENGTHS = [b"under %d bytes" % (2 << bits // 2 * 2) for bits in range(64)]
 
 
@@ -42,26 +37,21 @@ def facts_of(extract: Extract, sender: bytes, subject: bytes, text: bytes) -> tu
     name, local, host = _split(sender.lower())
     domain = _domain(host)
     label, _, suffix = domain.partition(b".")
-    address, text = b"%b@%b" % (local, host), translate(text, LOWER_CASE)
+    text = translate(text, LOWER_CASE)
     in_domain = in_local = in_text = False
     words = _NAME_WORD.findall(name)[:_MAX_NAME_WORDS]
     for word in words:
         in_domain, in_local, in_text = in_domain or word in domain, in_local or word in local, in_text or word in text
     headers = b"\n" + extract.headers
-    to = _field(headers, b"\nto:")
     return (
         _SHARED[2 * in_domain + in_local] if words else b"there is no name",
         _NO_YES[in_text],
         _NO_YES[label in text or label in subject.lower()],
         suffix,
-        _SUBDOMAINS[min(host.count(b".") - domain.count(b"."), 2)],
-        _relation(_field(headers, b"\nreply-to:"), address, domain),
-        _relation(_field(headers, b"\nmessage-id:"), address, domain),
-        _relation(to, address, domain),
-        _NO_YES[to.find(b"<") > 0],
+        _origin(_field(headers, b"\nmessage-id:"), domain),
+        _NO_YES[_field(headers, b"\nto:").find(b"<") > 0],
         _destination(extract.links, domain),
         _ANSWER[2 * (subject[:3].lower() == b"re:") + contains(headers, b"\nin-reply-to:")],
-        _NO_YES[contains(headers, b"\nlist-unsubscribe:")],
         _LENGTHS[len(text).bit_length()],
     )
 
@@ -87,16 +77,11 @@ def _field(headers: bytes, opening: bytes) -> bytes:
     return headers[start + len(opening) : start + 200].partition(b"\n")[0].strip().lower() if start >= 0 else b""
 
 
-def _relation(field: bytes, address: bytes, domain: bytes) -> bytes:
-    """How the last address in a field stands to the sender's."""
-    if not field:
-        return b"none"
-    _, local, host = _split(field)
+def _origin(message_id: bytes, domain: bytes) -> bytes:
+    host = _split(message_id)[2]
     if b"." not in host:
-        return b"no domain"
-    if b"%b@%b" % (local, host) == address:
-        return b"the sender"
-    return b"the sender's domain" if host == domain or host.endswith(b"." + domain) else b"another domain"
+        return b"not a domain" if host else b"none"
+    return b"the sender's" if (b"." + host).endswith(b"." + domain) else b"another"
 
 
 def _destination(links: bytes, domain: bytes) -> bytes:

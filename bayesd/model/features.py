@@ -24,7 +24,7 @@ from bayesd.mail.strings import find, translate
 from bayesd.model.facts import NAMES, facts_of
 from bayesd.model.lookalikes import fold
 
-VERSION = 8
+VERSION = 9
 Keys = NDArray[np.uint32]
 
 

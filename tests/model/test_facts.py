@@ -12,12 +12,10 @@ def notice(brand, domain, link, headers=""):
 
 def test_facts_say_what_agrees():
     honest = set(describe_facts(notice("Acme", "mail.acme.co.uk", "acme.co.uk", "Message-ID: <1@acme.co.uk>\n"))[0])
-    forged = set(describe_facts(notice("Acme", "other.co.uk", "notother.co.uk", "Reply-To: a@example.net\n"))[0])
+    forged = set(describe_facts(notice("Acme", "other.co.uk", "notother.co.uk", "Message-ID: <1@another.co.uk>\n"))[0])
     assert honest - forged == {
-        "display name shares a word with: the domain",
-        "sender's subdomains: one",
-        "Reply-To: none",
-        "Message-ID's domain: the sender's domain",
+        "display name is in the address: in its domain",
+        "Message-ID's domain: the sender's",
         "links lead to: the sender's domain",
     }
 
