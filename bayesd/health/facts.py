@@ -18,6 +18,7 @@ from bayesd.verdict import Verdict
 
 DAY = 86400
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+_BAR = 1800
 _SENDERS_READ = 300
 
 
@@ -68,18 +69,19 @@ class FactFinder:
 
     def facts(self, status: Status, *, is_store_failing: bool = False) -> Facts:
         now = time.time()
-        reports = sum(bool(report.user) for report in self._reports.since(now - DAY))
+        start = (now // _BAR + 1) * _BAR - DAY  # as the chart of a day begins, so that their totals agree
+        reports = sum(bool(report.user) for report in self._reports.since(start))
         facts = Facts(
             status, now, reports=reports, last_report=self._reports.last_by_user(), is_store_failing=is_store_failing
         )
         try:
-            sums = self._search.traffic((*VERDICTS, MIXED), int((now - DAY) // 60) + 1, DAY // 60, 1)
+            sums = self._search.traffic((*VERDICTS, MIXED), int(start // 60), DAY // 60, 1)
             facts.day = Counter({name: total for name, (total,) in sums.items()})
             minute = self._search.last_minute(VERDICTS)
             facts.last_mail = minute and minute * 60 + 59
             facts.streaks = {task: self._outcomes.streak(task) for task in get_args(Task)}
             facts.sent_spam = self._receipts.sent_spam(now - DAY)
-            judged = self.judged_reports(now - DAY)
+            judged = self.judged_reports(start)
             facts.mistakes = {
                 kind: self._tally([report for report, mistake in judged if mistake == kind])
                 for kind in get_args(Mistake)

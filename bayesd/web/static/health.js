@@ -8,12 +8,12 @@ const SIGNS = { good: "✓", waiting: "…", warning: "!", fault: "✕" };
 
 const sign = (state) => el(`span.sign.${state}`, { role: "img", "aria-label": state }, SIGNS[state]);
 
-export function healthPanel({ checks, setup }) {
+export function healthPanel({ checks, setup, title }) {
   const inState = (state) => checks.find((check) => check.state === state);
   const isSetUpStep = ({ topic, state }) => state === "waiting" && topic !== "feedback";
   const worst = inState("fault") ?? inState("warning") ?? checks.find(isSetUpStep);
   return [
-    el("h1", {}, sign(worst?.state ?? "good"), worst?.headline ?? "All is well"),
+    el("h1", {}, sign(worst?.state ?? "good"), title ?? worst?.headline ?? "All is well"),
     el("div.checks", {}, checks.map(tile)),
     setup && firstSteps(checks, setup),
   ];

@@ -42,8 +42,9 @@ export async function overviewPage(visit) {
 
   async function refresh() {
     if (pulse.fault) {
-      const headline = "No word from the daemon";
-      return drawHealth({ checks: [{ topic: "daemon", state: "fault", headline, detail: pulse.fault.message }] });
+      const detail = `${pulse.fault.message} It may be stopped, hung or out of reach.`;
+      const checks = [{ topic: "daemon", state: "fault", headline: "Nobody knows whether mail flows", detail }];
+      return drawHealth({ checks, title: "No word from the daemon" });
     }
     const { checks, status } = pulse.health;
     const isNew = checks.some(({ state, topic }) => state === "waiting" && topic !== "feedback");

@@ -52,7 +52,7 @@ export async function rulesPage(visit) {
 
   await draw();
   const add = (kind, text) => button("", () => ruleDialog({ action: kind }, setup, draw), text);
-  const order = "A rule outranks the model. A user's outranks their domain's, and that the site's.";
+  const order = "Rules outrank the model. A user's rule comes first, then their domain's, then the site's.";
   return [
     heading("Rules", [total, order], el("div.actions", {}, add("allow", "Add a rule…"), add("strict", "Set a level…"))),
     filterForm("rules", searchField("search", search, "Sender, user or domain", visit)),
