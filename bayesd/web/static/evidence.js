@@ -5,7 +5,7 @@ import { sum } from "./charts.js";
 import { card, el } from "./dom.js";
 import { badge, capital, date, decider, MOMENT, signed, subjectOf, teacher } from "./format.js";
 
-const FOLDED = { links: "Links", headers: "Headers", markup: "Structure", signals: "Signs of disguise" };
+const FOLDED = { links: "Links", headers: "Headers", markup: "Structure", signals: "Signals" };
 const MOST_LISTED = 12;
 
 const side = (weight) => (weight > 0 ? "spam" : "ham");
