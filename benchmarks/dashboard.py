@@ -34,7 +34,7 @@ TARGET_MS = 200
 RATE = 100
 LESSONS = 5000
 SECONDS_EACH = 3
-SERIES = [*get_args(Verdict), *(f"score:{n}" for n in range(10)), "lesson:spam", "lesson:ham", "false_positive", "miss"]
+SERIES = [*get_args(Verdict), *(f"score:{n}" for n in range(10))]
 
 
 def fill(data: Path, count: int) -> None:
@@ -86,6 +86,7 @@ def requests(receipt_id: str) -> dict[str, tuple[str, dict[str, str], bytes | No
         "Near-copies, many": ("near-copies", {}, samples("ham", 1, seed=1)[0]),
         "Near-copies, none": ("near-copies", {}, message("Like no other")),
         "Lessons": ("lessons", {}, None),
+        "Tally of accounts": ("accounts", {}, None),
         "Lessons, no match": ("lessons", {"user": "nobody@example.com"}, None),
     }
 

@@ -30,7 +30,7 @@ from bayesd.model.model import Model
 from bayesd.store.ledger import Ledger
 from bayesd.store.presence import running
 from bayesd.store.receipts import Receipts
-from bayesd.store.records import AnyRecord, Lesson, Outcome, Route, Sample, unpack_extract
+from bayesd.store.records import AnyRecord, Lesson, Outcome, Route, Sample, unpack_extract, user_digest
 from bayesd.store.spool import erase_reports
 from bayesd.verdict import OPERATOR, Label, Score
 
@@ -150,6 +150,12 @@ class Engine:
     def labels(self, identity: bytes) -> list[Lesson]:
         """The lessons in force on a message."""
         return self._ledger.labels(identity)
+
+    def is_in_force(self, lesson: Lesson) -> bool:
+        """Whether it sets a label, and is its user's last word on the message."""
+        with self._ledger.read() as snapshot:
+            last = snapshot.last_word(lesson.identity, user_digest(lesson.user))
+        return bool(lesson.label) and last == (lesson.stamp, lesson.label)
 
     def extract_of(self, stamp: bytes) -> Extract | None:
         """The message that a lesson is about. One that withdraws a label keeps none, but the label's lesson does."""

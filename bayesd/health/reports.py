@@ -7,12 +7,14 @@ from typing import NamedTuple
 from bayesd.engine.engine import Engine
 from bayesd.engine.history import Selection
 from bayesd.store.outcomes import REPORT_ROUTES
-from bayesd.store.records import stamp_ns
+from bayesd.store.records import Lesson, stamp_ns
 from bayesd.verdict import Label
 
 _KEPT_SECONDS = 32 * 86400
 _CLOCK_SKEW_SECONDS = 600
 _SENDERS_KEPT = 1024
+_CHEAP_SECONDS = 0.2
+_REST = 20  # times as long as it took
 
 
 class Report(NamedTuple):
@@ -25,11 +27,15 @@ class Report(NamedTuple):
 
 
 class RecentReports:
-    """While lessons are only added, it reads only the new ones. For one thread."""
+    """While lessons are only added, it reads only the new ones. For one thread.
+
+    After any other change it reads the month again. If that is costly, as after a huge import, it rests in between.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._epoch: tuple[int, int] | None = None
+        self._resting_until = 0.0
         self._newest = b""
         self._reports: dict[tuple[bytes, str], Report] = {}
         self._last_by_user: float | None = None
@@ -46,11 +52,20 @@ class RecentReports:
         return self._last_by_user
 
     def _catch_up(self) -> None:
-        now, epoch = time.time(), (self._engine.last_correction(), self._engine.last_rewrite())
-        if epoch != self._epoch:
-            self._epoch, self._newest, self._reports, self._last_by_user = epoch, b"", {}, None
+        epoch = self._engine.last_correction(), self._engine.last_rewrite()
+        if epoch == self._epoch or time.monotonic() < self._resting_until:
+            return self._read_new()
+        started = time.thread_time()
+        self._epoch, self._newest, self._reports, self._last_by_user = epoch, b"", {}, None
+        self._read_new()
+        if (cost := time.thread_time() - started) > _CHEAP_SECONDS:
+            self._resting_until = time.monotonic() + _REST * cost
+        return None
+
+    def _read_new(self) -> None:
+        now = time.time()
         known, start = self._newest, now - _KEPT_SECONDS
-        last_words: dict[tuple[bytes, str], Report | None] = {}
+        candidates: list[Lesson] = []
         for lesson in self._engine.history(Selection()):
             is_recent = stamp_ns(lesson.stamp) >= start * 1e9
             if lesson.stamp <= known or (self._last_by_user and not is_recent):
@@ -59,12 +74,17 @@ class RecentReports:
             is_report = lesson.route in REPORT_ROUTES
             if is_report and lesson.user and lesson.time < now + _CLOCK_SKEW_SECONDS:
                 self._last_by_user = max(lesson.time, self._last_by_user or 0)
-            if is_recent:
-                report = Report(lesson.stamp, lesson.time, lesson.user, lesson.label) if lesson.label else None
-                last_words.setdefault((lesson.identity, lesson.user), report if is_report else None)
-        if last_words:
-            merged = self._reports | last_words
-            self._reports = {key: report for key, report in merged.items() if report and report.time >= start}
+            if is_recent and is_report and lesson.label:
+                candidates.append(lesson)
+            elif (key := (lesson.identity, lesson.user)) in self._reports:
+                del self._reports[key]
+        for lesson in candidates:
+            if lesson.label and self._engine.is_in_force(lesson):
+                self._reports[lesson.identity, lesson.user] = Report(
+                    lesson.stamp, lesson.time, lesson.user, lesson.label
+                )
+        if candidates:
+            self._reports = {key: report for key, report in self._reports.items() if report.time >= start}
 
     def _sender_of(self, stamp: bytes) -> str:
         extract = self._engine.extract_of(stamp)

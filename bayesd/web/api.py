@@ -21,8 +21,13 @@ from bayesd.web.access import Access, route_of
 from bayesd.web.parameters import from_request
 from bayesd.web.questions import About, Question, Text
 from bayesd.web.replies import Refusal, reply
+from bayesd.web.resent import resent
 
 _REST_AFTER_EXPLAINING = 3  # times as long as it took
+
+
+class Scoring(Question, kw_only=True):
+    resent: bool = False
 
 
 class Report(About, kw_only=True):
@@ -63,13 +68,16 @@ class Api:
         return reply(self._engine.status())
 
     async def score(self, request: web.Request) -> web.Response:
-        question, user = await self._question(request)
-        if question.message:
+        question = await from_request(request, Scoring, self._service)
+        user = self._engine.users.name(question.user)
+        if question.message and not question.resent:
             return reply((await self._service.scanner.score(question.message, user)).describe())
-        return reply(self._engine.score(await question.read(self._service), user).describe())
+        extracted = await question.read(self._service)
+        return reply(self._engine.score(resent(extracted) if question.resent else extracted, user).describe())
 
     async def explain(self, request: web.Request) -> web.Response:
-        question, user = await self._question(request)
+        question = await from_request(request, Question, self._service)
+        user = self._engine.users.name(question.user)
         extracted = await question.read(self._service)
         explanation = await self._explain_in_turn(extracted, user)
         fields = msgspec.structs.asdict(extracted).items()
@@ -101,10 +109,6 @@ class Api:
 
     def _heard(self, request: web.Request, heard: Heard) -> web.Response:
         return self._outcome(request, *heard) if heard else reply({"outcome": "ignored", "label": None})
-
-    async def _question(self, request: web.Request) -> tuple[Question, str]:
-        question = await from_request(request, Question, self._service)
-        return question, self._engine.users.name(question.user)
 
     async def _explain_in_turn(self, extracted: Extract, user: str) -> Explanation:
         """It needs the model, and so the loop, for as long as dozens of scans. A rest leaves mail its turn."""

@@ -13,7 +13,7 @@ from bayesd.engine.history import Selection
 from bayesd.errors import InputError, TemporaryError
 from bayesd.health.facts import FactFinder
 from bayesd.service.service import Service
-from bayesd.store.records import Lesson, Route
+from bayesd.store.records import Lesson, Route, stamp_ns
 from bayesd.store.search import SECONDS_A_CALL
 from bayesd.verdict import OPERATOR
 from bayesd.web.parameters import PAGE_SIZE, Parameters, from_query, from_request
@@ -86,6 +86,7 @@ class LessonHistory:
     def __init__(self, service: Service, reader: Reader, finder: FactFinder) -> None:
         self._service, self._engine = service, service.engine
         self._reader, self._finder = reader, finder
+        self._whole_ledger = Reader()  # that can take seconds, for which health must not wait
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -106,11 +107,14 @@ class LessonHistory:
         raise Refusal(404, "no such lesson is kept; it may have been undone, erased or expired")
 
     async def accounts(self, request: web.Request) -> web.Response:
-        return reply(await self._reader(self._tallies, from_query(request, Filter)))
+        wanted = from_query(request, Filter)
+        reports = await self._reader(self._finder.judged_reports, wanted.since or 0)
+        mistakes = {report.stamp for report, mistake in reports if mistake}
+        return reply(await self._whole_ledger(self._tallies, wanted, mistakes))
 
     async def undo(self, request: web.Request) -> web.Response:
         undoing = await from_request(request, Undoing, self._service)
-        stamps = await self._reader(self._stamps, undoing)
+        stamps = await self._whole_ledger(self._stamps, undoing)
         undone = await self._service.write(lambda: self._engine.undo(stamps))
         await self._await_replay()
         return reply({"undone": undone})
@@ -140,12 +144,13 @@ class LessonHistory:
                 return {"items": items, "next": lesson.stamp.hex()}
         return {"items": items, "next": None}
 
-    def _tallies(self, wanted: Filter) -> dict[str, object]:
+    def _tallies(self, wanted: Filter, mistakes: set[bytes]) -> dict[str, object]:
         matches, total, through = self._matcher(wanted), Tally(), b""
-        mistakes = {report.stamp for report, mistake in self._finder.judged_reports(wanted.since or 0) if mistake}
         tallies: dict[tuple[str | None, Route | None], Tally] = {}
         seen: set[int] = set()  # hashes, which take a third of the memory
         for lesson in self._engine.history(wanted.superset()):
+            if stamp_ns(lesson.stamp) < (wanted.since or 0) * 10**9:  # a stamp is never before its lesson's time
+                break
             is_in_force = (word := hash((lesson.identity, lesson.user))) not in seen
             seen.add(word)
             if matches(lesson):

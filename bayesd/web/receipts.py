@@ -22,6 +22,7 @@ from bayesd.web.parameters import PAGE_SIZE, Parameters, from_query, from_reques
 from bayesd.web.questions import Question
 from bayesd.web.reader import Reader
 from bayesd.web.replies import Refusal, reply
+from bayesd.web.resent import resent
 
 _MOST_WORDS = 50
 _MOST_COUNTED = 1000
@@ -87,9 +88,9 @@ class ReceiptLists:
                 "user": user or None,
                 "delivered_as": receipt.verdict_for(user),
                 "then": {**(then := receipt.judgement(user))._asdict(), "by": then.by or None},
-                "now": score.describe(),
+                "next": score.describe(),
             }
-            for user, score in (await self._score_again(extracted, receipt.users)).items()
+            for user, score in (await self._score_again(resent(extracted), receipt.users)).items()
         ]
         sender = {"address": extracted.address or None, "authenticated": bool(extracted.authenticated)}
         return reply(await self._reader(self._describe, receipt) | sender | {"judgements": judgements})

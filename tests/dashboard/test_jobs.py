@@ -70,6 +70,19 @@ def test_a_lesson_that_a_rule_outranks_promises_nothing_false(phone, api):
     api.post("/api/undo", {"lessons": [rule["stamp"]]})
 
 
+def test_the_page_promises_what_a_resend_gets_when_one_lesson_is_not_enough(phone, api):
+    (raw,) = samples("ham", 1, seed=23)
+    (receipt,) = api.deliver(raw)
+    log_in(phone, api.daemon, f"messages/{receipt['id']}")
+    click(phone, "Spam")
+    expect(phone.locator(".inspection .badge")).to_contain_text("Spam")
+    (again,) = api.deliver(re.sub(rb"(?i)(message-id: <)", rb"\1again", raw))
+    expect(phone.get_by_role("status")).to_contain_text(f"The next such message will be {again['verdict']}")
+    assert again["verdict"] != "spam"
+    click(phone, "Undo")
+    expect(phone.get_by_role("status")).to_have_text("Undone.")
+
+
 def test_one_message_to_ten_shows_all_ten_before_any_report(phone, api):
     users = [f"user{number}@example.com" for number in range(10)]
     (receipt,) = api.deliver(message("Your mailbox is full", "Log in here to keep it."), to=users)

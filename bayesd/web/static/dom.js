@@ -21,6 +21,8 @@ export function fill(element, ...children) {
 export const button = (selector, onclick, ...children) =>
   el(`button${selector}`, { type: "button", onclick }, children);
 
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
 /** While `work` is under way, further calls do nothing. */
 export function oneAtATime(work) {
   let isBusy = false;

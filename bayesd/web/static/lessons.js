@@ -1,11 +1,13 @@
 import { accountsCard, nameOf, PERIODS, sinceOf, sourceOf } from "./accounts.js";
 import { get, post, postJson, query } from "./api.js";
 import { nearCopies } from "./copies.js";
-import { action, el, empty, fact, fill, heading, select, toast } from "./dom.js";
+import { action, el, empty, fact, fill, heading, pause, select, toast } from "./dom.js";
 import { evidenceView } from "./evidence.js";
 import { badge, count, date, MOMENT, ROUTES, subjectOf, teacher, when } from "./format.js";
 import { filterForm, pagedList, searchField, summary } from "./list.js";
 import { recallOffer } from "./recall.js";
+
+const TALLY_MS = 2000; // the list waits this long for the tally above it, so that rows seldom move
 
 export async function lessonsPage(visit) {
   const { search = "", user = "", operator = "", route = "", days = "" } = visit.options;
@@ -53,7 +55,7 @@ export async function lessonsPage(visit) {
     render,
     whenEmpty: empty("No lessons", isFiltered ? "None matches." : "Each report of spam or ham will be listed here."),
   });
-  if (!list.isRefused) await drawAccounts();
+  if (!list.isRefused) await Promise.race([drawAccounts(), pause(TALLY_MS)]);
   visit.keep();
   const chip = el(
     "a.chip",

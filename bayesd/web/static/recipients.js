@@ -15,7 +15,7 @@ export function recipientList(receipt, rescue) {
   return shortList("ul.recipients", troubledFirst, MOST_SHOWN, (each) => recipientRow(receipt, each, rescue));
 }
 
-function recipientRow({ undelivered }, { user, delivered_as, then, now }, rescue) {
+function recipientRow({ undelivered }, { user, delivered_as, then, next }, rescue) {
   const isOwn = delivered_as === then.verdict;
   const why = isOwn ? decider(then.by) : `${then.verdict} for them, but one copy went to all`;
   const verdict = (name, shown, reason) =>
@@ -26,7 +26,7 @@ function recipientRow({ undelivered }, { user, delivered_as, then, now }, rescue
     {},
     el("bdi.who", {}, user ?? "Recipient not known"),
     verdict("Then", badge(delivered_as, isOwn ? then.probability : undefined), why),
-    verdict("Now", badge(now.verdict, now.probability), decider(now.by)),
+    verdict("Next", badge(next.verdict, next.probability), decider(next.by)),
     delivered_as === "spam" && action("", () => rescue(user), "Rescue"),
     reply &&
       el(

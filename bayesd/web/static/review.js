@@ -1,5 +1,5 @@
 import { get, post } from "./api.js";
-import { el, empty, fill, heading, oneAtATime, toast } from "./dom.js";
+import { el, empty, fill, heading, oneAtATime, pause, toast } from "./dom.js";
 import { asRead } from "./evidence.js";
 import { badge, number, subjectOf } from "./format.js";
 import { pagedList, receiptRow } from "./list.js";
@@ -11,8 +11,6 @@ const LINGER_MS = 500; // a clicked row keeps its place this long, so that a sec
 const RESCORED = 50;
 const MOST_COUNTED = 1000; // by the daemon
 const KEYS = { "j k": "move", s: "spam", h: "ham", u: "undo", o: "open" };
-
-const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 export async function reviewPage(visit) {
   const { signal } = visit;

@@ -58,13 +58,13 @@ function undo(decision, onUndone) {
 export async function outlookFor(id) {
   const receipt = await get(`receipts/${id}`).catch(() => null);
   if (!receipt) return null;
-  const mildestFirst = receipt.judgements.toSorted((one, other) => one.now.log_odds - other.now.log_odds);
+  const mildestFirst = receipt.judgements.toSorted((one, other) => one.next.log_odds - other.next.log_odds);
   const copies = receipt.protocol === "lmtp" ? mildestFirst : mildestFirst.slice(0, 1);
-  const [usual, ...others] = Map.groupBy(copies, ({ now }) => now.verdict).values();
+  const [usual, ...others] = Map.groupBy(copies, ({ next }) => next.verdict).values();
   const exceptions = others.map(
-    (group) => `, but ${group[0].now.verdict} for ${recipientsOf(group.map(({ user }) => user))}`,
+    (group) => `, but ${group[0].next.verdict} for ${recipientsOf(group.map(({ user }) => user))}`,
   );
-  return outlookOf(usual.at(-1).now, exceptions, new Set(usual.map(({ now }) => now.by)).size === 1);
+  return outlookOf(usual.at(-1).next, exceptions, new Set(usual.map(({ next }) => next.by)).size === 1);
 }
 
 export function outlookOf({ verdict, probability, by }, exceptions = [], hasOneReason = true) {

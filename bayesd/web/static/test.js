@@ -37,7 +37,7 @@ export async function testPage(visit) {
     const tested = input;
     const question = { message: tested.file ? await tested.file.arrayBuffer() : source.value, user: user.value.trim() };
     const { message } = question;
-    const outlook = async () => outlookOf(await post("score", question, signal));
+    const outlook = async () => outlookOf(await post("score", { ...question, resent: true }, signal));
     const report = oneAtATime((label) =>
       teach(label, { message }, { outlook, onUndone: draw }).then(() => draw(label)),
     );
