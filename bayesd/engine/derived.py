@@ -1,5 +1,6 @@
 """What is worked out from extracts. A message that is scored, learned and scored again pays for each once."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -16,22 +17,22 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def _remembering_the_last(function: Callable[[T], R]) -> Callable[[T], R]:
-    """As `lru_cache(1)`, but it compares extracts, which ends at their first difference, instead of hashing them."""
-    last: tuple[T, R] | None = None
+def _remembering_the_last(count: int, function: Callable[[T], R]) -> Callable[[T], R]:
+    """As `lru_cache`, but it compares extracts, which ends at their first difference, instead of hashing them."""
+    recent: deque[tuple[T, R]] = deque(maxlen=count)
 
     def remembering(argument: T) -> R:
-        nonlocal last
-        known = last  # another thread may replace it
-        if known is None or known[0] != argument:
-            last = known = argument, function(argument)
-        return known[1]
+        for known, result in tuple(recent):  # a copy, since another thread may add to it
+            if known == argument:
+                return result
+        recent.appendleft((argument, result := function(argument)))
+        return result
 
     return remembering
 
 
-bundle_of = _remembering_the_last(featurize_all)
-sketch_of = _remembering_the_last(sketch)
+bundle_of = _remembering_the_last(1, featurize_all)
+sketch_of = _remembering_the_last(32, sketch)  # for a verdict, and some messages later for its receipt
 
 
 def unpack_features(packed_extracts: list[bytes]) -> Bundle:
