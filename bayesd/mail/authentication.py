@@ -35,7 +35,7 @@ def trusted_results(fields: list[tuple[bytes, bytes]], authserv_ids: Collection[
     trusted = {each.lower().encode() for each in authserv_ids}
     results: list[Result] = []
     for name, value in fields:
-        if name == b"received" and results:
+        if (name == b"received" and results) or len(results) >= _MAX_RESULTS:
             break
         if name == b"authentication-results" and _authserv_id(value) in trusted:
             more = results_in(value)
@@ -45,7 +45,7 @@ def trusted_results(fields: list[tuple[bytes, bytes]], authserv_ids: Collection[
             if len(methods) != 1:
                 return results or more
             results += more
-    return results[:_MAX_RESULTS]
+    return results
 
 
 def results_in(value: bytes) -> list[Result]:

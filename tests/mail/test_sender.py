@@ -125,6 +125,10 @@ def test_the_model_is_shown_the_trusted_results_whole_and_no_others():
     assert read(real, ours(PASS), f"Authentication-Results: other; {PASS}", BANK) == read(real, BANK)
 
 
+def test_only_so_many_fields_are_read():
+    assert read(*[ours(f"x{number}=none") for number in range(2000)], ours(PASS), BANK).authenticated == 0
+
+
 SCRAPS = [*'()";\\ =@<>,:', "\r\n ", PASS, "dmarc=pass header.from=example.com", "x@example.com"]
 
 
