@@ -13,7 +13,7 @@ from bayesd.doctor.postfix import check_postfix
 from bayesd.doctor.site import find_site
 from bayesd.doctor.store import check_access, check_model, check_permissions, check_settings
 from bayesd.engine.engine import Engine
-from bayesd.errors import BayesdError, ConfigError
+from bayesd.errors import BayesdError, ConfigError, TemporaryError
 
 
 def examine(config: Config, postfix_folder: Path | None, dovecot_folder: Path | None) -> Iterator[Finding]:
@@ -38,6 +38,8 @@ def examine(config: Config, postfix_folder: Path | None, dovecot_folder: Path | 
             engine.close()
     except ConfigError:
         pass  # check_settings has named it
+    except TemporaryError as error:
+        yield fault(str(error), "see to that, and run the doctor again")
     except BayesdError as error:
         yield fault(
             str(error), "name the daemon's store with --config or --data; `bayesd check` examines a damaged one"

@@ -4,6 +4,7 @@ Format 1 replaced its oldest lessons with a fold: the weights that they had adde
 tokenizer, so a fold becomes an expiry of the same lessons, and the model is learned again from all that are left.
 """
 
+import logging
 from pathlib import Path
 
 import lmdb
@@ -13,6 +14,8 @@ from bayesd.model.personal import sketch
 from bayesd.store.commit import Commit
 from bayesd.store.environment import FORMAT, Tables, remove_checkpoints
 from bayesd.store.records import Erasure, Expiry, Lesson, Record, Undo, unpack_extract
+
+log = logging.getLogger(__name__)
 
 
 class Fold(Record, frozen=True):
@@ -52,3 +55,11 @@ def migrate(txn: lmdb.Transaction, tables: Tables, node: bytes, folder: Path) ->
             commit.advance(stamp)
     commit.finish()
     txn.put(b"format", b"%d" % FORMAT, db=tables.meta)
+    log.info("migrated the store in %s to format %d; an earlier release cannot open it now", folder, FORMAT)
+    if commit.head.expired:
+        log.warning(
+            "this release cannot use what was folded into the model, and learns from the %d spam and %d ham that are "
+            "left; if those are few, raise store.max_lessons and run `bayesd learn mailboxes`",
+            commit.head.spam,
+            commit.head.ham,
+        )

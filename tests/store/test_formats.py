@@ -89,6 +89,12 @@ def test_a_store_is_not_migrated_under_the_daemon_that_runs_on_it(kept):
     assert (kept / "data" / "ledger.mdb").read_bytes() == before
 
 
+@pytest.mark.parametrize("kept", [1], indirect=True)
+def test_the_operator_is_told_once_that_a_fold_is_dropped(kept):
+    said = [run_bayesd("status", "--data", kept / "data").stderr for _ in range(2)]
+    assert [b"raise store.max_lessons" in each for each in said] == [True, False]
+
+
 def test_a_folded_store_is_no_less_accurate_without_its_fold(new_engine, tmp_path):
     """A fold and the lessons after it gave exactly the model of all the lessons."""
     mail, whole = corpus("trec07"), new_engine("whole", scoring__table_bits=20)
