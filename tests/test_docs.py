@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bayesd import __version__
 from bayesd.cli.dispatch import COMMANDS
 from bayesd.config import Config
 
@@ -20,6 +21,10 @@ def anchors(page):
 
 def test_the_readme_lists_every_page():
     assert {page.name for page in PAGES[1:]} <= set(re.findall(r"docs/([\w-]+\.md)", PAGES[0].read_text()))
+
+
+def test_the_changelog_starts_with_this_version():
+    assert re.findall(r"(?m)^## (\d.*)", (ROOT / "docs" / "CHANGELOG.md").read_text())[0] == __version__
 
 
 @each_page

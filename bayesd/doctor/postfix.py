@@ -52,6 +52,8 @@ class _Wiring:
             yield warning("Postfix has bayesd scan mail twice, as a milter and as a proxy", "keep one of the two")
         if with_milter:
             yield from self._check_lost_milters()
+        if self._site.config.headers.keep_spam_flag:
+            yield from self._check_forged_flag()
         for route in routes:
             yield from check_transport(self._site, self._postfix, route, "proxy")
         if any(each.milters for each in before_queue):
@@ -64,6 +66,13 @@ class _Wiring:
         if routes or before_queue:
             yield from self._check_limits(is_after_queue=bool(routes))
             yield from self._check_way_back(after_queue)
+
+    def _check_forged_flag(self) -> Iterator[Finding]:
+        if "x-spam-flag" not in with_tables(self._postfix.main["header_checks"]).lower():
+            yield warning(
+                "with headers.keep_spam_flag, Postfix leaves a sender's X-Spam-Flag, which then files mail in Junk",
+                "add the lines of config/postfix/beside/main.cf",
+            )
 
     def _leads_to(self, text: str, listener: str) -> bool:
         return self._site.is_reached(listener, self._postfix.destinations(text))

@@ -106,6 +106,17 @@ def test_one_move_teaches_both(site):
     assert "other_filter" not in site.daemon.log
 
 
+def test_the_doctor_notices_if_postfix_leaves_a_senders_flag(site):
+    def findings():
+        return site.daemon.run("doctor", "--postfix", site.postfix.folder, code=None).stdout
+
+    checks = site.postfix.setting("header_checks")
+    site.postfix.configure("-X", "header_checks")
+    assert b"leaves a sender's X-Spam-Flag" in findings()
+    site.postfix.configure("-e", f"header_checks = {checks}")
+    assert b"X-Spam-Flag" not in findings()
+
+
 def test_a_move_teaches_us_though_the_other_filters_command_fails(tmp_path):
     settings = '[other_filter]\nlearn_spam = ["/missing"]\nlearn_ham = ["sh", "-c", "echo refused; exit 3"]\n'
     with Dovecot(recipe=True) as dovecot, dovecot.daemon(tmp_path, settings=settings) as daemon:

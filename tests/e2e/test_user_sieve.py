@@ -18,6 +18,7 @@ from tests.support.smtp import verdict_of
 SPAM, HAM = samples("spam", 1, seed=1)[0], re.sub(rb"(?m)^(List-|Precedence).*\n", b"", samples("ham", 1, seed=1)[0])
 FOLDERS = ("INBOX", "Junk", "Lists")
 USERS = (f"user{number}@example.com" for number in count())
+pytestmark = pytest.mark.timeout(900)  # the first run makes a Debian 13 system
 
 
 @contextmanager
