@@ -3,6 +3,7 @@ Then it starts the daemon, reloads the mail servers and runs the doctor. If a st
 """
 
 import argparse
+import json
 import os
 import signal
 from collections.abc import Iterable
@@ -54,9 +55,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     can_prove = "Dovecot" not in stopped  # the doctor only reads Postfix's settings, but it talks to Dovecot
     _paragraph(f"- {reason}" for reason in plan.reasons)
     _paragraph(
-        f"{name} = {value!r}".replace("'", '"')
-        for name, value in plan.settings.items()
-        if not host.config_file.exists()
+        f"{name} = {json.dumps(value)}" for name, value in plan.settings.items() if not host.config_file.exists()
     )
     _paragraph(plan.differences())
     _paragraph(f"Left to you: {text}\n" for text in plan.left_alone)

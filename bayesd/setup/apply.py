@@ -76,11 +76,12 @@ def _by_server(host: Host, changes: Contents) -> tuple[Contents, Contents, Conte
     own: Contents = {}
     dovecot: Contents = {}
     postfix: Contents = {}
+    postfix_files = host.postfix_files()
     for path, new in changes.items():
         if path in (host.config_file.resolve(), UNIT.resolve()):
             own[path] = new
         else:
-            (postfix if path.suffix == ".cf" or path.name == "bayesd-accounts" else dovecot)[path] = new
+            (postfix if path in postfix_files else dovecot)[path] = new
     return own, dovecot, postfix
 
 

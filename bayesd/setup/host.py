@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shlex
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from bayesd.config import SYSTEM_FILE, Config
 from bayesd.doctor.doveconf import read_dovecot
 from bayesd.doctor.postconf import read_postfix
 from bayesd.doctor.programs import find_program
-from bayesd.errors import BayesdError
+from bayesd.errors import BayesdError, UsageError
 from bayesd.setup.commands import run
 from bayesd.setup.plan import Plan
 from bayesd.setup.recipes import recipe
@@ -144,6 +145,11 @@ class Host(msgspec.Struct, frozen=True):
         }
         return [name for name in is_stopped if is_stopped[name]]
 
+    def postfix_files(self) -> set[Path]:
+        """Those that setup may write. A link may lead to a file of any name."""
+        folder = self.postfix or (postfix.folder if (postfix := read_postfix(None)) else Path("/etc/postfix"))
+        return {(folder / name).resolve() for name in ("main.cf", "master.cf", "bayesd-accounts")}
+
     def reload_postfix(self) -> None:
         if (postfix := read_postfix(self.postfix)) and is_postfix_running(postfix):
             run("postfix", *(["-c", self.postfix] if self.postfix else []), "reload")
@@ -163,9 +169,11 @@ class Host(msgspec.Struct, frozen=True):
 
 def find_host(config: Config, config_file: Path | None, postfix: Path | None, dovecot: Path | None) -> Host:
     data = SYSTEM_DATA if config.data == Config().data else config.data_dir
-    return Host(
-        (config_file or SYSTEM_FILE).absolute(), data, postfix and postfix.absolute(), dovecot and dovecot.absolute()
-    )
+    postfix, dovecot = postfix and postfix.absolute(), dovecot and dovecot.absolute()
+    for folder in filter(None, (data, postfix, dovecot)):
+        if odd := re.search(r"[\s\"'\\#$%{},;]", str(folder)):
+            raise UsageError(f"the mail servers' settings cannot name {folder}, because of its {odd[0]!r}")
+    return Host((config_file or SYSTEM_FILE).absolute(), data, postfix, dovecot)
 
 
 def _wait(condition: Callable[[], object]) -> bool:

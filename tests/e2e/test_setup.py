@@ -130,6 +130,8 @@ def test_beside_another_filter_it_shadows_until_it_is_switched(around, tmp_path)
     with site(around, tmp_path) as it:
         train(it.data)
         it.postfix.configure("-e", f"smtpd_milters = {it.postfix.setting('smtpd_milters')}, unix:rspamd/milter.sock")
+        for file in (it.postfix.folder / "main.cf", it.postfix.folder / "master.cf"):
+            file.symlink_to(file.rename(file.with_suffix(".live")))
         before = it.files()
         assert "another filter (unix:rspamd/milter.sock)" in it.setup("--yes")
         flagged = it.received(b"X-Spam-Flag: YES\r\n" + SPAM, "INBOX")

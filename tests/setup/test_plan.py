@@ -7,7 +7,7 @@ import pytest
 
 from bayesd.config import load_config
 from bayesd.errors import BayesdError
-from bayesd.setup.host import Host
+from bayesd.setup.host import Host, find_host
 from bayesd.setup.survey import make_plan
 from tests.support.programs import program
 
@@ -76,6 +76,11 @@ def test_a_copy_of_main_cf_that_names_the_original_folder_is_edited_where_it_is(
     made, _ = plan(f"{LMTP}config_directory = {original}\n")
     assert tmp_path / "main.cf" in made.files
     assert all(file.is_relative_to(tmp_path) for file in made.files)
+
+
+def test_a_folder_that_the_settings_could_not_name_is_refused(tmp_path):
+    with pytest.raises(BayesdError, match="because of its ' '"):
+        find_host(load_config(None, {"data": str(tmp_path / "my store")}), None, tmp_path, tmp_path)
 
 
 def test_a_port_that_another_program_has_is_passed_over(plan):
