@@ -40,6 +40,16 @@ tests:
           - {labels: '{alertname="BayesdStoreWritesFailing", instance="b"}', value: 1}
       - {expr: *firing, eval_time: 20m, exp_samples: []}
 
+  - name: a login that sends spam, until it has stopped
+    interval: 1m
+    input_series:
+      - {series: 'bayesd_login_sent_spam{instance="a", login="sales"}', values: _ _ 60 60 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples: [{labels: '{alertname="BayesdLoginSendsSpam", instance="a"}', value: 1}]
+      - {expr: *firing, eval_time: 5m, exp_samples: []}
+
   - name: lasting overload, but not a burst or idle clients
     interval: 1m
     input_series:

@@ -83,7 +83,9 @@ def test_every_panel_and_alert_finds_its_data(tmp_path):
         assert query("bayesd_model_untrained") == [0]
         assert 0 <= query("bayesd_last_lesson_age_seconds")[0] < 120
         assert query("bayesd_process_memory_bytes")[0] > 40e6
-        for expression in [*panel_queries(), *re.findall(r"bayesd_\w+", ALERTS.read_text())]:
+        assert b"# TYPE bayesd_login_sent_spam gauge" in api.get("/metrics")  # it has a series only for a stolen login
+        in_alerts = set(re.findall(r"bayesd_\w+(?:\{[^}]*\})?", ALERTS.read_text())) - {"bayesd_login_sent_spam"}
+        for expression in [*panel_queries(), *in_alerts]:
             values = query(expression)
             assert values and not any(map(math.isnan, values)), expression
         subprocess.run([program("promtool"), "check", "metrics"], input=api.get("/metrics"), check=True)
