@@ -52,7 +52,7 @@ class _Lesson(_Line):
     identity: bytes
     sketch: bytes
     batch: int
-    extract: dict[str, str | int | bool] | None
+    extract: dict[str, str | int | bool | None] | None
     time_ns: int = 0
     owners: tuple[str, ...] = ()
 

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import lmdb
 import msgspec
+import zstandard
 
 from bayesd.model.personal import sketch
+from bayesd.model.sketch import NO_SKETCH
 from bayesd.store.commit import Commit
 from bayesd.store.environment import FORMAT, Tables, remove_checkpoints
 from bayesd.store.records import Erasure, Expiry, Lesson, Record, Undo, unpack_extract
@@ -31,7 +33,10 @@ def with_new_sketch(lesson: Lesson, packed_extract: bytes) -> Lesson:
     """A sketch matches only those that the same release made."""
     if not lesson.label or (lesson.user and not lesson.is_personal):
         return lesson
-    return msgspec.structs.replace(lesson, sketch=sketch(unpack_extract(packed_extract)))
+    try:
+        return msgspec.structs.replace(lesson, sketch=sketch(unpack_extract(packed_extract)))
+    except (zstandard.ZstdError, msgspec.DecodeError):  # the store must open, so that `bayesd check` can name this
+        return msgspec.structs.replace(lesson, sketch=NO_SKETCH)
 
 
 def migrate(txn: lmdb.Transaction, tables: Tables, node: bytes, folder: Path) -> None:

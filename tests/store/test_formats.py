@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import lmdb
 import pytest
 
 from bayesd.config import Store
@@ -19,11 +20,11 @@ from bayesd.evaluation.measures import Results
 from bayesd.mail.our_headers import find_id
 from bayesd.store.archive import open_archive
 from bayesd.store.environment import FORMAT
-from bayesd.store.presence import claim
+from bayesd.store.presence import claim, running
 from bayesd.store.receipts import Receipts
 from bayesd.store.records import make_stamp
 from tests.support.corpora import corpus
-from tests.support.daemon import run_bayesd
+from tests.support.daemon import Daemon, run_bayesd
 from tests.support.lessons import log_odds, teach, teach_both
 from tests.support.mail import open_engine, samples
 
@@ -79,6 +80,27 @@ def test_a_kept_store_opens_whole(kept):
 def test_a_kept_backup_restores_whole(kept):
     run_bayesd("restore", kept / "backup", "--force", "--data", kept / "data", "--config", kept / "bayesd.toml")
     assert account(kept) == expected(kept)
+
+
+def test_a_backup_made_after_the_upgrade_restores_whole(kept):
+    options = "--data", kept / "data", "--config", kept / "bayesd.toml"
+    run_bayesd("backup", kept / "later", *options)
+    before = run_bayesd("export", *options).stdout
+    run_bayesd("restore", kept / "later", "--force", *options)
+    assert run_bayesd("export", *options).stdout == before
+
+
+def test_a_damaged_lesson_in_a_kept_store_is_named_by_check(kept):
+    with lmdb.open(str(kept / "data" / "ledger.mdb"), subdir=False, max_dbs=1) as ledger:
+        extracts = ledger.open_db(b"extracts")
+        with ledger.begin(extracts, write=True) as txn:
+            txn.put(next(txn.cursor().iternext(values=False)), b"damage")
+    assert b"1 of the lessons have no readable" in run_bayesd("check", "--data", kept / "data", code=1).stdout
+
+
+def test_the_daemon_that_migrates_a_store_still_holds_it(kept):
+    with Daemon(kept) as daemon:
+        assert running(daemon.data).pid == daemon.process.pid
 
 
 @pytest.mark.parametrize("kept", [1], indirect=True)
