@@ -36,6 +36,7 @@ _RESTART_SECONDS = 1.0
 def run_daemon(config: Config, read_config: Callable[[], Config], config_file: Path | None) -> None:
     os.umask(0o077)
     allow_many_connections()
+    start_log()
     sockets, folder = bind_listeners(config, {}), config.data_dir
     try:
         engine = Engine(config, create=True, watched=True)
@@ -44,7 +45,6 @@ def run_daemon(config: Config, read_config: Callable[[], Config], config_file: P
             make_token(folder)
             with suppress(OSError):  # mail must be scored on a full or read-only disk too
                 make_token(folder, TEACH_TOKEN)
-            start_log()
             if engine.is_read_only:
                 log.error("%s is on a read-only disk: mail is scored, but feedback is deferred", folder)
             Supervisor(config, read_config, sockets, runtime, config_file).run(new_store=engine.is_new)

@@ -49,7 +49,11 @@ def account(folder):
     """What its users would notice of a store."""
     (status,) = lines(folder, "status")
     lessons = [
-        [each[name] for name in ("time", "user", "route", "label", "subject")] for each in lines(folder, "history")
+        [
+            *(each[name] for name in ("time", "user", "route", "label")),
+            "" if each["label"] == "forget" else each["subject"],
+        ]
+        for each in lines(folder, "history")
     ]
     verdicts = [
         [each["verdict"] for each in lines(folder, "score", folder / "mail", *who)] for who in ([], ["--user", USER])
@@ -98,9 +102,11 @@ def test_a_damaged_lesson_in_a_kept_store_is_named_by_check(kept):
     assert b"1 of the lessons have no readable" in run_bayesd("check", "--data", kept / "data", code=1).stdout
 
 
+@pytest.mark.parametrize("kept", [1], indirect=True)
 def test_the_daemon_that_migrates_a_store_still_holds_it(kept):
     with Daemon(kept) as daemon:
         assert running(daemon.data).pid == daemon.process.pid
+        assert "migrated the store" in daemon.log
 
 
 @pytest.mark.parametrize("kept", [1], indirect=True)
