@@ -2,8 +2,9 @@
 
 import shutil
 import smtplib
+import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from unittest.mock import patch
 
 import pytest
@@ -169,3 +170,20 @@ def test_a_rescue_by_one_of_two_lmtp_recipients_is_a_false_positive(tmp_path):
         assert check(daemon, "mail")["detail"].startswith("1 message in a day")
         api.post("/api/learn", id=receipt["id"], label="ham", user=users[1])
         wait_for(lambda: totals(daemon).get("false_positive") == 1)
+
+
+def test_a_store_that_cannot_be_written_is_a_fault_until_it_can(tmp_path):
+    def problems():
+        return [each["problem"] for each in Api(daemon).get("/api/health")["checks"]]
+
+    with Daemon(tmp_path) as daemon:
+        Api(daemon).deliver(message("Before"))
+        file = daemon.data / "receipts.sqlite"
+        with closing(sqlite3.connect(file, isolation_level=None)) as db:
+            db.execute("CREATE TRIGGER broken BEFORE INSERT ON receipts BEGIN SELECT RAISE(ABORT, 'no room'); END")
+            offer(daemon)
+            wait_for(lambda: "store_failing" in problems())
+            db.execute("DROP TRIGGER broken")
+        assert "store_failing" in problems()
+        offer(daemon)
+        wait_for(lambda: "store_failing" not in problems())
