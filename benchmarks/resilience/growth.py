@@ -33,10 +33,11 @@ _LATECOMER = "latecomer@example.com"
 class Ledgers:
     """Lessons are the given mail over and over, each time under a new identity, from 1,000 users in turn."""
 
-    def __init__(self, folder: Path, mail: Labelled, size: int) -> None:
+    def __init__(self, folder: Path, mail: Labelled, size: int, correcting_seconds: float = 60) -> None:
         self._config = load_config(None, {"data": str(folder / "data"), "store.max_lessons": 2 * size})
         self._samples = [(read_sample(message), label) for label, message in mail]
-        self._folder, self._mail, self._size = folder, mail, size
+        self._folder, self._size, self._correcting_seconds = folder, size, correcting_seconds
+        self._corrected = mail[:_CORRECTIONS]
 
     def measure(self) -> Figures:
         self._apart(self._fill)
@@ -74,7 +75,7 @@ class Ledgers:
         for number in range(start, start + count):
             sample, label = self._samples[number % len(self._samples)]
             identity = hashlib.shake_128(b"%d" % number).digest(len(sample.identity))
-            yield sample if number < _CORRECTIONS else msgspec.structs.replace(sample, identity=identity), label
+            yield sample if number < len(self._corrected) else msgspec.structs.replace(sample, identity=identity), label
 
     def _fill(self, engine: Engine) -> None:
         for start in range(0, self._size, _A_COMMIT):
@@ -102,11 +103,11 @@ class Ledgers:
         """They come at random moments."""
         chance, other = random.Random(0), {"spam": "ham", "ham": "spam"}
         with Daemon(self._folder, settings=f"[store]\nmax_lessons = {2 * self._size}") as daemon:
-            for label, message in self._mail[:_CORRECTIONS]:
+            for label, message in self._corrected:
                 answer = api(daemon, "learn", message, label=other[label], user="user0@example.com")
                 verdict = api(daemon, "score", message, user="user0@example.com")["verdict"]
                 require((answer["outcome"], verdict) == ("moved", other[label]), "a correction did not act at once")
-                time.sleep(chance.expovariate(_CORRECTIONS / 60))
+                time.sleep(chance.expovariate(_CORRECTIONS / self._correcting_seconds))
             wait_for(lambda: api(daemon, "status")["settled"], 3600)
         return f"{daemon.log.count('replayed')} replays"
 

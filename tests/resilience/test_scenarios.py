@@ -64,6 +64,6 @@ def test_a_long_run_counts_every_message(tmp_path):
     assert dict(load.long_run(tmp_path, 1000))
 
 
-def test_a_ledger_is_sound_through_growth_undo_and_a_fold(tmp_path):
+def test_a_ledger_is_sound_through_growth_undo_corrections_and_expiry(tmp_path):
     mail = [(label, message) for label in ("spam", "ham") for message in samples(label, 20)]
-    assert dict(growth.Ledgers(tmp_path, mail, 1000).measure())
+    assert dict(growth.Ledgers(tmp_path, mail, 1000, correcting_seconds=1).measure())
