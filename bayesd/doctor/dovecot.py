@@ -24,7 +24,7 @@ from bayesd.store.files import SPOOL_FOLDER
 
 SERVICE, HOLD_SERVICE = "bayesd-report", "bayesd-hold"
 FILING_SCRIPTS = ("hold-spam.sieve", "file-spam.sieve")
-_REINSTALL = "install the files of config/dovecot again, as docs/dovecot.md says"
+_REINSTALL = "install the files of config/dovecot again, as docs/recipes.md says"
 _PATIENCE_SECONDS = 20
 
 

@@ -70,7 +70,7 @@ def _check_other_routes(site: Site, engine: Engine) -> Iterator[Finding]:
     elif not (routes & {"api", "imap", "spamd"} or site.config.spamd.allow_tell):
         yield warning(
             "users have no way to report mistakes",
-            "add the recipe config/dovecot or config/postfix/feedback; docs/feedback.md has other routes",
+            "add the recipe config/dovecot or config/postfix/feedback; docs/teaching.md has other routes",
         )
 
 

@@ -1,4 +1,4 @@
-"""The ledger as JSON lines, for backups and for other programs. docs/store.md describes the format."""
+"""The ledger as JSON lines, for backups and for other programs. docs/reference.md describes the format."""
 
 import io
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,14 @@
 <?php
 
-// Roundcube's Junk and Not junk buttons teach bayesd. docs/feedback.md says how to install this.
+// Roundcube's Junk and Not junk buttons teach bayesd.
 // With the Dovecot recipe in place it is not needed: the buttons move the message, and the move teaches.
+//
+// To install it, add markasjunk to $config['plugins'] (Debian: roundcube-plugins), and run:
+//   install -m 755 config/dovecot/bayesd-report /usr/local/bin/
+//   install -m 400 -o www-data /var/lib/bayesd/teach-token /etc/roundcube/bayesd-token
+//   install -m 644 config/roundcube/markasjunk.inc.php /etc/roundcube/plugins/markasjunk/config.inc.php
+//
+// If bayesd is down, Roundcube still reports success, and the cause is in /var/log/roundcube/bayesd.log.
 
 $config['markasjunk_learning_driver'] = 'cmd_learn';
 

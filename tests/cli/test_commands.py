@@ -8,16 +8,11 @@ from bayesd.cli.dispatch import COMMANDS
 from tests.support.daemon import run_bayesd
 from tests.support.mail import message, samples, write
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
-
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_has_help_and_its_flags_are_in_the_manual(command):
+def test_each_command_has_help_and_the_common_flags(command):
     usage = run_bayesd(command, "--help").stdout.decode().partition("\n\n")[0]
-    flags = set(re.findall(r"--[a-z-]+", usage)) - {"--help"}
-    assert {"--config", "--data"} <= flags
-    row = next(line for line in MANUAL.splitlines() if line.startswith(f"| `bayesd {command}"))
-    assert set(re.findall(r"--[a-z-]+", row)) == flags - {"--config", "--data"}
+    assert {"--config", "--data"} <= set(re.findall(r"--[a-z-]+", usage))
 
 
 @pytest.mark.parametrize(

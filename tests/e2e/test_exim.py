@@ -13,7 +13,7 @@ FORGED = b"x-spam-flag: YES\r\nX-Bayesd: spam;\r\n id=0\r\nX-Spam-Status: Yes\r\
 
 def documented(word):
     """The block of ACL lines in the manual that starts with this word."""
-    return re.search(rf"```\n({word}\n.*?)```", (ROOT / "docs" / "exim.md").read_text(), re.DOTALL)[1]
+    return re.search(rf"```\n({word}\n.*?)```", (ROOT / "docs" / "recipes.md").read_text(), re.DOTALL)[1]
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from tests.support.daemon import BAYESD, Daemon
 from tests.support.mail import samples, train
 from tests.support.programs import program
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "procmail.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
 RECIPE, SPAMC_LINE = re.findall(r"```procmail\n(.*?)```", MANUAL, re.DOTALL)
 
 

@@ -147,7 +147,7 @@ class Dovecot(Server):
         return client
 
     def _install(self):
-        """As docs/dovecot.md says."""
+        """As docs/recipes.md says."""
         self.data.mkdir(mode=0o700)
         shutil.chown(self.data, "daemon")
         installed = shutil.copytree(SHIPPED, self.folder / "bayesd")

@@ -40,7 +40,7 @@ def site(around, folder, recipe, settings=""):
 
 def add_milter(postfix, address):
     """By the command in the docs."""
-    (command,) = re.findall("(?m)^postconf -e (.*)", (Path(__file__).parents[2] / "docs" / "milter.md").read_text())
+    (command,) = re.findall("(?m)^postconf -e (.*)", (Path(__file__).parents[2] / "docs" / "recipes.md").read_text())
     command = f"printf %s {command}".replace("postconf", f"/usr/sbin/postconf -c {postfix.folder}")
     setting = subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
     postfix.configure("-e", setting.replace("127.0.0.1:10028", address))
