@@ -9,7 +9,7 @@ import turbohtml
 
 from bayesd.errors import InputError
 from bayesd.mail.charsets import decode
-from bayesd.mail.mime import BLANK_LINE, MAX_HEADER_BYTES, MESSAGE_TYPES, Part, header_field, read_message
+from bayesd.mail.mime import MESSAGE_TYPES, Part, header_field, read_message
 from bayesd.mail.multipart import Walk
 from bayesd.mail.outlook import msg_header, tnef_messages
 from bayesd.mail.raw import Raw
@@ -123,7 +123,7 @@ def _messages_in(part: Part) -> Iterable[Raw]:
 
 def _is_whole(message: Raw) -> bool:
     """Whether it has a header and the blank line that ends one. Some reporters call a header alone a message."""
-    return bool(read_message(message).fields and BLANK_LINE.search(message, 0, 4 * MAX_HEADER_BYTES))
+    return bool(read_message(message).fields) and (b"\n\r\n" in message or b"\n\n" in message)
 
 
 def _is_message(part: Part) -> bool:

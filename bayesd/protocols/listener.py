@@ -23,12 +23,13 @@ log = logging.getLogger(__name__)
 UNCOUNTED = 16 * 1024
 """What a connection may hold beside a message and outside `limits.buffered_mb`, so that it can always be answered."""
 _FULL_READ = 256_000  # after a read of this size, uvloop would read again without turning to other clients
+_ROOM_SECONDS = 0.25
 _STOP_POLL_SECONDS = 0.02
 _GRACE_SECONDS = 1.0  # at a stop, a client that has only just connected gets this long to begin its transaction
 
 Reason = Literal["network", "connections", "buffered", "idle", "slow", "stopping"]
-Pause = Literal["turn", "unread", "unsent"]
-"""Why reading waits: other clients have their turn, we have not got to earlier input, or the client is not reading."""
+Pause = Literal["turn", "unread", "unsent", "no room"]
+"""Why reading waits: it is others' turn, earlier input is unread, the client is not reading, or memory is short."""
 
 
 class Listener(Protocol):
@@ -142,16 +143,31 @@ class Connection(asyncio.Protocol):
         self.task = self.acceptor.loop.create_task(work)
 
     def count_held(self) -> None:
-        """Count `held` and our unsent replies against `limits.buffered_mb`. Dismiss the client if they do not fit."""
-        if self.transport.is_closing():
-            return
-        size = max(self.held() + self.transport.get_write_buffer_size() - UNCOUNTED, 0)
-        if size < self._counted:
-            self.service.capacity.release(self._counted - size)
-        elif size > self._counted and not self.service.capacity.reserve(size - self._counted):
+        """Count `held` and our unsent replies against `limits.buffered_mb`.
+
+        If they do not fit, reading stops for a moment, in which we may work them off. Otherwise the client must go.
+        """
+        if not self._held_fits() and "no room" not in self._pauses:
+            self.pause("no room")
+            self.acceptor.loop.call_later(_ROOM_SECONDS, self.count_or_dismiss)
+
+    def count_or_dismiss(self) -> None:
+        if self._held_fits():
+            self.resume("no room")
+        else:
+            metrics.REFUSALS.labels("buffered").inc()
             self.dismiss("buffered")
-            return
-        self._counted = size
+
+    def _held_fits(self) -> bool:
+        if self.transport.is_closing():
+            return True
+        capacity = self.service.capacity
+        more = max(self.held() + self.transport.get_write_buffer_size() - UNCOUNTED, 0) - self._counted
+        if more > capacity.room:
+            return False
+        capacity.buffered += more
+        self._counted += more
+        return True
 
     def pause(self, why: Pause) -> None:
         self._pauses.add(why)

@@ -29,8 +29,12 @@ class Capacity:
     def disconnect(self) -> None:
         self.connections -= 1
 
+    @property
+    def room(self) -> int:
+        return self._most_buffered - self.buffered
+
     def reserve(self, size: int) -> bool:
-        if self.buffered + size > self._most_buffered:
+        if size > self.room:
             return _refuse("buffered")
         self.buffered += size
         return True

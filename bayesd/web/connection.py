@@ -53,7 +53,7 @@ class HttpConnection(Connection):
         self._in_aiohttp += len(data)
         self._http.data_received(data)
         if self.held() > UNCOUNTED:
-            self.acceptor.loop.call_later(_COUNT_AFTER_SECONDS, self.count_held)
+            self.acceptor.loop.call_later(_COUNT_AFTER_SECONDS, self.count_or_dismiss)
 
     def held(self) -> int:
         """aiohttp keeps a header both as bytes and as text. It throws away what follows the last request."""
