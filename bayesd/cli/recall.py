@@ -33,7 +33,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
         raise UsageError("--except is for near-copies, not for the message itself")
     engine = open_engine(config)
     recall = Recall(engine)
-    findings = recall.find(args.id, args.excepted)
+    findings = recall.find(args.id, engine.current_model().boilerplate, args.excepted)
     _show(findings)
     faults = findings.faults
     due = sum(copy.is_recalled if args.undo else copy.can_recall for copy in findings.copies)

@@ -84,28 +84,31 @@ class Calibration:
         row = int(label == "ham")
         self._lessons[row] = max(self._lessons[row] + amount, 0)
 
-    def observe(self, label: Label, margin: float, news: float, ham_news: float) -> None:
-        """Note a lesson. Ham that was junked confirms nothing: users who do the least report just that."""
+    def observe(self, label: Label, margin: float, news: float, ham_news: float, *, is_test: bool) -> None:
+        """Note a lesson. Ham that was junked confirms nothing: users who do the least report just that.
+
+        A ham `is_test` if its margin says something of the wanted mail that comes in.
+        """
         unchecked = self._unchecked.item(0)
         if label == "spam":
             unchecked += news
         else:
-            if self.centred(margin) < self._spam_margin():
+            if self.centred(margin) < self.spam_margin():
                 unchecked /= 2
-            if min(self.lessons) >= TESTED_LESSONS:
+            if is_test and min(self.lessons) >= TESTED_LESSONS:
                 self.cutoffs.note_ham(self.centred(margin))
         self._unchecked[:] = unchecked, min(max(unchecked - UNCHECKED_GRACE, 0) / (UNCHECKED_SHARE * ham_news + 1), 1)
 
     def _curve(self) -> _Curve:
         """Worked out again only when the arrays have changed, by a lesson or by a checkpoint."""
         if (state := (self.lessons, self.one_sidedness, self.cutoffs.evidence)) != self._last_state:
-            slope, spam_margin = self.slope, self._spam_margin()
+            slope, spam_margin = self.slope, self.spam_margin()
             spam_cutoff = slope * spam_margin if self._spam_cutoff is None else self._spam_cutoff
             ham_cutoff = slope * self.cutoffs.ham(spam_margin) if self._ham_cutoff is None else self._ham_cutoff
             self._last_state, self._last_curve = state, (slope, spam_cutoff, ham_cutoff, not self.missing())
         return self._last_curve
 
-    def _spam_margin(self) -> float:
+    def spam_margin(self) -> float:
         return min(self.cutoffs.spam(self._lessons.item(1)), self.centred(MAX_SPAM_MARGIN))
 
     def centred(self, margin: float) -> float:

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-HAMS, TRAFFIC = 1000, 512
+HAMS, TRAFFIC = 512, 512
 """How many of the latest margins are kept."""
-TAIL_SHARE, TAIL_DISTANCE = 0.04, 0.65
+HALF_LIFE = 100
+"""A margin counts half after this many more hams, since the model has learned meanwhile."""
+TAIL_SHARE, TAIL_DISTANCE = 0.04, 0.6
 """The spam cutoff is so far above the mean of this share of the confirmed ham's margins, the highest."""
 PRIOR_MARGIN, PRIOR_HAMS = -0.1, 2.0
 """The tail is averaged with this many margins that nobody gave, so that little evidence moves the cutoff little."""
@@ -23,6 +25,7 @@ NOVICE_MARGIN, NOVICE_HAMS = 0.6, 25.0
 LOWEST_HAM, HIGHEST_HAM = -0.35, -0.02
 """The highest is under zero, the margin of mail of which nothing is known."""
 UNSURE_SHARE = 0.03
+LATEST, LOW_SHARE = 24, 0.35
 
 
 class Cutoffs:
@@ -51,13 +54,21 @@ class Cutoffs:
         self._traffic[self._counts[1] % TRAFFIC] = margin
         self._counts[1:] += 1, margin < 0
 
+    def is_low(self, margin: float) -> bool:
+        """Whether it is among the lowest margins of the latest traffic."""
+        count = self._counts.item(1)
+        latest = self._traffic.take(np.arange(max(count - LATEST, 0), count), mode="wrap")
+        return bool((latest < margin).sum() <= LOW_SHARE * len(latest))
+
     def spam(self, hams_learned: float) -> float:
         confirmed, _, leaning = self.evidence
-        kept = min(confirmed, HAMS)
-        wanted = round(TAIL_SHARE * max(kept, min(HEARD_SHARE * leaning * kept / max(confirmed, 1), HAMS)))
-        tail = np.sort(self._hams[:kept])[::-1][: max(wanted, 1)]
-        supposed = PRIOR_HAMS + max(wanted - len(tail), 0)
-        mean = (float(tail.sum()) + supposed * PRIOR_MARGIN) / (len(tail) + supposed)
+        margins = self._hams[:confirmed]
+        weights = 0.5 ** ((confirmed - 1 - np.arange(len(margins))) % HAMS / HALF_LIFE)
+        wanted = TAIL_SHARE * float(weights.sum()) * max(HEARD_SHARE * leaning / max(confirmed, 1), 1)
+        order = np.argsort(-margins, kind="stable")
+        in_tail = np.diff(np.minimum(weights[order].cumsum(), wanted), prepend=0)
+        supposed = PRIOR_HAMS + wanted - float(in_tail.sum())
+        mean = (float((in_tail * margins[order]).sum()) + supposed * PRIOR_MARGIN) / (wanted + PRIOR_HAMS)
         lowest = LOWEST_SPAM + NOVICE_MARGIN * NOVICE_HAMS / (NOVICE_HAMS + hams_learned)
         return min(max(mean + TAIL_DISTANCE, lowest), HIGHEST_SPAM)
 

@@ -33,19 +33,21 @@ class View(NamedTuple):
     weight: float
     is_whole_text: bool = False
     """Such a view is diluted by whatever a sender appends. These views come last."""
+    is_of_sender: bool = False
+    """Whether it tells who sent the message and how, rather than what it says."""
 
 
 VIEWS = (
-    View("signals", 0.35),
-    View("facts", 0.7),
+    View("signals", 0.35, is_of_sender=True),
+    View("facts", 0.7, is_of_sender=True),
     View("opening grams", 0.55),
     View("headline grams", 0.5),
     View("headline shapes", 0.5),
     View("opening words", 0.45),
     View("link grams", 0.6),
     View("part words", 0.25),
-    View("header pairs", 1.0),
-    View("header words", 0.6),
+    View("header pairs", 1.0, is_of_sender=True),
+    View("header words", 0.6, is_of_sender=True),
     View("text words", 1.0, is_whole_text=True),
     View("text pairs", 0.65, is_whole_text=True),
     View("closing words", 0.4, is_whole_text=True),

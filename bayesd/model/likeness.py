@@ -16,12 +16,12 @@ def _bits(part: slice) -> int:
 
 
 _BODY, _OPENING, _VOICE = _bits(parts.BODY), _bits(parts.OPENING), _bits(parts.VOICE)
-_SENDER, _LIST = _bits(parts.SENDER), _bits(parts.LIST)
+_SENDER, _LIST = _bits(parts.SENDER), _bits(parts.LIST_NAME) | _bits(parts.LIST)
 _SUBJECT = _bits(parts.SUBJECT_START) | _bits(parts.SUBJECT_END)
 _RELAY, _LINKED_SITE = _bits(parts.RELAY), _bits(parts.LINKED_SITE)
 
 # The shares of equal bytes that are needed, among those that are not boilerplate.
-_BODY_WITH_SUBJECT, _BODY_WITH_OPENING, _SAME_OPENING = 0.34, 0.63, 0.41
+_BODY_WITH_SUBJECT, _BODY_WITH_OPENING, _SAME_OPENING = 0.34, 0.63, 0.45
 _LEAST_TELLING = 5
 """Fewer bytes than this, of the body or the opening, are too few to go by."""
 

@@ -17,7 +17,7 @@ from bayesd.model.rarity import Rarity
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
-VERSION = 12
+VERSION = 13
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, times its rarity. Then its view is scaled to one length."""
@@ -43,8 +43,10 @@ KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.45, 5.0, 0.05
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
 DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.45, 7.0, 0.04
 """A label that contradicts a margin of this size may be a slip of the hand, and counts half. Repeated, it wins."""
-GUESS_MARGIN, GUESS_NEWS = 1.1, {1: 0.3, -1: 0.15}
-"""As KNOWN_MARGIN, for unreported mail; and the most that it counts by sign. Ham counts less: some is missed spam."""
+GUESS_MARGIN, GUESS_NEWS = 1.1, 0.15
+"""As KNOWN_MARGIN, for unreported mail; and the most that it counts."""
+GUESS_SENDER = -0.08
+"""Ham is guessed only if the sender's views alone have a margin under this, so harmless text buys no good name."""
 FADE, FADE_LOAD = 0.5, 12.0
 """Every slot is multiplied by FADE, in turn, in the time that FADE_LOAD counts a slot are written."""
 KEYS_PER_LESSON = 1100
@@ -101,11 +103,8 @@ class Linear:
             for first in range(0, len(bounds) - 1, views)
         ]
 
-    def learn(self, reading: Reading, sign: int, trust: float, lessons: float, one_sidedness: float) -> float:
-        """Take a step towards spam (+1) or ham (-1), and say how much news that was.
-
-        `lessons` is the size of the smaller class.
-        """
+    def learn(self, reading: Reading, sign: int, trust: float, one_sidedness: float) -> float:
+        """Take a step towards spam (+1) or ham (-1), and say how much news that was."""
         agreement = sign * reading.margin
         news = trust * sigmoid(NEWS_SLOPE * (KNOWN_MARGIN - agreement))
         if news < MIN_NEWS:
@@ -129,10 +128,11 @@ class Linear:
     def guess(self, reading: Reading, sign: int) -> float:
         """Count an unreported message, and say by how much. No weight moves, so this can be taken back."""
         news = sigmoid(NEWS_SLOPE * (GUESS_MARGIN - sign * reading.final_margin))
-        if news < MIN_NEWS:
+        sender = sum([margin for index, _, _, margin, _ in reading.views if VIEWS[index].is_of_sender])
+        if news < MIN_NEWS or (sign < 0 and sender > GUESS_SENDER):
             return 0.0
-        self.count(reading, sign, GUESS_NEWS[sign] * news)
-        return GUESS_NEWS[sign] * news
+        self.count(reading, sign, GUESS_NEWS * news)
+        return GUESS_NEWS * news
 
     def count(self, reading: Reading, sign: int, news: float) -> None:
         """Add to one class's counts of a message's features, or take from them."""
@@ -209,7 +209,7 @@ def _combine(sums: list[list[float]], bounds: list[int]) -> tuple[_Views, float,
     opening_linear = opening_vote = opening_votes = opening_length = 0.0
     for index, (_, products, squares, odds, sizes) in enumerate(sums):
         if size := bounds[index + 1] - bounds[index]:
-            _, weight, is_whole_text = VIEWS[index]
+            _, weight, is_whole_text, _ = VIEWS[index]
             scale = weight / math.sqrt(squares + LENGTH_FLOOR)
             views.append((index, size, scale, scale * products, scale * scale * squares))
             linear += scale * products

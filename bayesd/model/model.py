@@ -13,6 +13,7 @@ from bayesd.model.boilerplate import Boilerplate
 from bayesd.model.calibration import Calibration
 from bayesd.model.classic import Classic
 from bayesd.model.corrections import Corrections
+from bayesd.model.cutoffs import HIGHEST_SPAM
 from bayesd.model.features import Bundle, Features
 from bayesd.model.guesses import Guesses
 from bayesd.model.rarity import Rarity
@@ -27,16 +28,19 @@ _COUNTED_TRUST = 0.5
 """Whole messages are counted or not, so that the classic scorers' counts stay exact."""
 _BOUNCE_SHARE, _BOUNCE_MARGIN = 0.1, 0.15
 """Backscatter gets short steps, and only up to this margin: longer ones junk the real bounces that share its notice."""
-_GUESS_MARGINS = {"spam": 0.45, "ham": 0.5}
-"""How clear the model must be of an unreported message to count it under that label."""
+_GUESS_MARGIN = 0.45
+"""How clear the model must be of an unreported message to count it under its label. Spam must also pass the cutoff."""
 _SHARED_SOURCE_STEP = 0.25
 """The share of a step that one account's complaint gets, if others receive the source's mail without complaint."""
 _SENT_MARGIN, _SENT_STEP, _SENT_HAMS = -0.3, 0.5, 30
 """Outgoing mail is learned only under this margin, and with this share of a step, once so many hams are known."""
-_HAM_TRAFFIC_MARGIN, _DELIVERED_MARGIN = -0.2, 0.3
-"""Under these margins, an unreported message looked like ham, and was surely delivered."""
+_HAM_TRAFFIC_MARGIN, _LOW_TRAFFIC_MARGIN = -0.2, 0.6
+"""An unreported message looks like ham under the first margin, or under the second if it is among the lowest."""
+_DELIVERED_MARGIN = 0.3
 _WANTED_MARGIN = 0.0
 """A source may be wanted if the first message that is complained of had a margin under this."""
+_FIRM_MARGIN, _FIRM_STEP = 0.95, 0.25
+"""The operator's ham on such firm spam gets a short step: it holds for near-copies, but must free no imitation."""
 _SPARED = 0.01
 """How far under the cutoff, in log-odds, a spared message is put."""
 
@@ -110,7 +114,7 @@ class Model:
         if user == OPERATOR:
             is_needed = sign * margin < 1 and self._calibration.judge(margin).verdict != label
             self._corrections.add(features.fingerprint, sketch, label, stamp, is_needed=is_needed)
-        else:
+        elif not self._sources.is_only_user(user):
             vote = self.table.vote(features.words)
             self.trust.observe(user, label, -sign * centred, -sign * vote, sum(self._calibration.lessons))
         trust = self.trust.of(user, label)
@@ -122,19 +126,25 @@ class Model:
                 share = _BOUNCE_SHARE if centred < _BOUNCE_MARGIN else 0.0
             elif is_shared:
                 share = _SHARED_SOURCE_STEP
+        elif user == OPERATOR and centred > _FIRM_MARGIN:
+            share = _FIRM_STEP
         news = self._step(reading, label, share * trust)
         if trust >= _COUNTED_TRUST:
             self._rarity.count(features.keys)
-            self._calibration.observe(label, margin, news, self._linear.totals.item(1))
+            is_test = user != OPERATOR or centred < HIGHEST_SPAM  # an import has wrong labels, and no trust to lose
+            self._calibration.observe(label, margin, news, self._linear.totals.item(1), is_test=is_test)
             self._count(features, label, user, 1)
 
     def learn_sent(self, features: Features, user: str) -> None:
         """Mail that a login sent. The account may be stolen, so this can confirm ham but cannot turn spam into ham."""
         reading = self._linear.read(features)
         need = max(1 - self._calibration.lessons[1] / _SENT_HAMS, 0)  # at first the site has no other ham
-        if reading.final_margin < _SENT_MARGIN + 2 * need and (trust := self.trust.of(user, "ham")) >= _COUNTED_TRUST:
+        margin = self._calibration.centred(reading.final_margin) - 2 * need
+        trust = self.trust.observe_sent(user, margin)
+        if margin < _SENT_MARGIN and trust >= _COUNTED_TRUST:
             self._rarity.count(features.keys)
             self._step(reading, "ham", trust * max(_SENT_STEP, need))
+            self._calibration.observe("ham", reading.final_margin, 0, self._linear.totals.item(1), is_test=False)
             self._count(features, "ham", user, 1)
 
     def learn_unreported(self, features: Features, label: Label, users: Sequence[str], sketch: bytes) -> None:
@@ -147,15 +157,21 @@ class Model:
             return
         reading, sign = self._linear.read(features), _SIGNS[label]
         margin = self._calibration.centred(reading.final_margin)
-        self._rarity.count_traffic(features.keys, is_ham=margin < _HAM_TRAFFIC_MARGIN)
+        # A banner that was taught as spam lifts every margin, so the lowest count as ham too.
+        is_low = self._calibration.cutoffs.is_low(margin) and margin < _LOW_TRAFFIC_MARGIN
+        self._rarity.count_traffic(features.keys, is_ham=is_low or margin < _HAM_TRAFFIC_MARGIN)
         self._note(sketch, *users)
         self._calibration.cutoffs.note_traffic(margin)
         if margin < _DELIVERED_MARGIN:
             self._sources.note_delivery(sketch, users)
-        is_disputed = label == "spam" and (
-            self._sources.is_disputed(sketch) or self._corrections.ham_lesson(sketch) or features.is_bounce
-        )
-        if sign * margin > _GUESS_MARGINS[label] and self._guesses.is_new(features.fingerprint) and not is_disputed:
+        if label == "ham":
+            is_clear = margin < -_GUESS_MARGIN
+        else:
+            is_disputed = self._sources.is_disputed(sketch) or self._corrections.ham_lesson(sketch)
+            is_clear = margin > max(_GUESS_MARGIN, self._calibration.spam_margin()) and not (
+                is_disputed or features.is_bounce
+            )
+        if is_clear and self._guesses.is_new(features.fingerprint):
             self._guesses.replace(features.fingerprint, sign * self._linear.guess(reading, sign))
 
     def withdraw(self, features: Features, label: Label, user: str, sketch: bytes = NO_SKETCH) -> None:
@@ -176,8 +192,7 @@ class Model:
         self._sources.note_accounts(users)
 
     def _step(self, reading: linear.Reading, label: Label, share: float) -> float:
-        calibration = self._calibration
-        return self._linear.learn(reading, _SIGNS[label], share, min(calibration.lessons), calibration.one_sidedness)
+        return self._linear.learn(reading, _SIGNS[label], share, self._calibration.one_sidedness)
 
     def _count(self, features: Features, label: Label, user: str, amount: int) -> None:
         self._calibration.count(label, amount)

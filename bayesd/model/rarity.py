@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from bayesd.model.features import Keys
 from bayesd.model.table import Floats, slots_of
 
-LONG_WINDOW, SHORT_WINDOW = 4096, 32
-LONG_LEAST, SHORT_LEAST = 400, 16
+LONG_WINDOW, SHORT_WINDOW = 4096, 20
+LONG_LEAST, SHORT_LEAST = 400, 10
 """A window is taken to cover at least this many, so that the first few do not make everything in them common."""
 FULL_RARITY = 400
 """A feature counts in full if at most one message in this many has it."""
-MUTED_FROM, MUTED_AT = 0.25, 0.85
+MUTED_FROM, MUTED_AT = 0.3, 0.75
 """The shares of the short windows between which a feature's weight is held to less and less, and at last to nothing."""
 
 _LEVELS = 255

@@ -18,8 +18,10 @@ SKETCH_SIZE = 64
 NO_SKETCH = bytes(SKETCH_SIZE)
 BODY = slice(0, 38)
 """MinHash of the message's own words."""
-OPENING = slice(38, 50)
+OPENING = slice(38, 49)
 """MinHash of the first few of them."""
+LIST_NAME = slice(49, 50)
+"""A byte of the List-Id's digest."""
 SUBJECT_START = slice(50, 52)
 SUBJECT_END = slice(52, 54)
 VOICE = slice(54, 56)
@@ -29,7 +31,7 @@ For a bounce it is the whole text, since one server's bounces are all alike but 
 """
 SENDER = slice(56, 59)
 LIST = slice(59, 60)
-"""Odd for bulk mail that only its owner can post, even for a list on which others post too, and 0 for other mail."""
+"""Six more bits of the List-Id, and then two for the kind of bulk mail that only its owner can post."""
 RELAY = slice(60, 62)
 """The domain of the host that handed the message to the site or, if that has no name, its network."""
 LINKED_SITE = slice(62, 64)
@@ -40,6 +42,7 @@ _OPENING_SHINGLES = 40
 _SUBJECT_LETTERS = 12
 _SHORT = 80
 _TINY = 24
+_DECLARED, _UNDECLARED, _KIND = 1, 2, 3
 _LONGEST_FOOTER = 700
 
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
@@ -85,14 +88,16 @@ def sketch(extract: Extract) -> bytes:
     topic = b"" if is_reply else subject  # a whole thread shares its subject
     relay = _RELAY.search(headers, headers.find(b"received:"))
     site = _SITE.search(extract.links, 0, 100)
+    list_name, list_and_kind = _list(extract, is_reply)
     return b"".join(
         (
             _min_hashes(_own_words(extract, subject).ljust(_SHINGLE)),
+            list_name,
             _digest(topic[:_SUBJECT_LETTERS], 2),
             _digest(topic[-_SUBJECT_LETTERS:], 2),
             _digest(b"%d%d%b" % (answers, quotes, speaker), 2),
             _digest(address, 3),
-            _list(extract, is_reply),
+            list_and_kind,
             _digest((relay[1] or relay[2]).lower() if relay else b"", 2),
             _digest(site[1].lower() if site else b"", 2),
         )
@@ -100,13 +105,14 @@ def sketch(extract: Extract) -> bytes:
 
 
 def is_newsletter(sketch: bytes) -> bool:
-    return bool(sketch[LIST.start] & 1) and any(sketch[SENDER])
+    return bool(sketch[LIST.start] & _KIND) and any(sketch[SENDER])
 
 
 def source_of(sketch: bytes) -> int:
-    """A positive digest of the discussion list, or else the sender, and of the relay. It is 0 if there is neither."""
-    name = sketch[LIST] if sketch[LIST.start] and not sketch[LIST.start] & 1 else sketch[SENDER]
-    return crc32(name + sketch[RELAY]) >> 1 if any(name) else 0
+    """A positive digest of the mailing list, or else of the sender and the relay. It is 0 if there is neither."""
+    if any(name := sketch[LIST_NAME] + bytes([sketch[LIST.start] & ~_KIND])):
+        return crc32(name) >> 1
+    return crc32(sketch[SENDER] + sketch[RELAY]) >> 1 if any(sketch[SENDER]) else 0
 
 
 def _min_hashes(words: bytes) -> bytes:
@@ -140,17 +146,17 @@ def _own_words(extract: Extract, subject: bytes) -> bytes:
     return words
 
 
-def _list(extract: Extract, is_reply: bool) -> bytes:
+def _list(extract: Extract, is_reply: bool) -> tuple[bytes, bytes]:
+    """LIST_NAME and LIST."""
     fields: dict[bytes, bytes] = dict(_LIST_FIELD.findall(b"\n" + extract.headers))
-    digest = crc32(fields.get(b"id", b"")) % 127 * 2
-    if b"<" in fields.get(b"post", b"") or b"mailing-list:" in extract.headers:  # others post too: RFC 2369 section 3.4
-        return bytes([digest + 2])
-    if is_reply:
-        return b"\0"
-    if fields or contains(extract.headers, b"precedence: bulk"):
-        return bytes([digest + 1])
-    # A shop's receipts may speak of unsubscribing too, but they lack the fields that its newsletter has.
-    return b"\xff" if contains(extract.text[-_LONGEST_FOOTER:], b"nsubscribe") else b"\0"
+    name = crc32(fields[b"id"]) if b"id" in fields else 0
+    if is_reply or b"<" in fields.get(b"post", b"") or b"mailing-list:" in extract.headers:
+        kind = 0  # others post too: RFC 2369 section 3.4
+    elif fields or contains(extract.headers, b"precedence: bulk"):
+        kind = _DECLARED
+    else:  # a shop's receipts may speak of unsubscribing too, but they lack the fields that its newsletter has
+        kind = _UNDECLARED if contains(extract.text[-_LONGEST_FOOTER:], b"nsubscribe") else 0
+    return bytes([name >> 8 & 0xFF]), bytes([name & 0xFF & ~_KIND | kind])
 
 
 def _address(extract: Extract) -> bytes:

@@ -1,6 +1,6 @@
 """Who gets each source's mail and who has complained of it, so that one account cannot junk it for the others.
 
-A source is a discussion list, or else a From address, together with the relay that its mail comes through.
+A source is a mailing list, or else a From address together with the relay that its mail comes through.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ READER_SLOTS, COMPLAINT_SLOTS = 1 << 16, 1 << 13
 """A newer source takes the slot of an older one."""
 SHARED_FROM = 3
 """How many messages must have been delivered before a source counts as one that people get without complaint."""
+ALONE_FROM = 10
+"""How many must have been delivered, all to one user, before the site counts as having no other."""
 
 _SEVERAL = -1
 _SOURCE, _ACCOUNT, _COUNT = range(3)
@@ -30,7 +32,8 @@ class Sources:
 
     def __init__(self, boilerplate: Boilerplate) -> None:
         self._boilerplate = boilerplate
-        self._accounts = np.zeros(1, np.int32)
+        self._accounts = np.zeros(2, np.int32)
+        """Of the whole site: its account, and how many messages have been delivered to anybody."""
         self._readers = np.zeros((READER_SLOTS, 3), np.int32)
         self._complaints = np.zeros((COMPLAINT_SLOTS, 2), np.int32)
         self._reported = np.zeros((COMPLAINT_SLOTS, SKETCH_SIZE), np.uint8)
@@ -43,13 +46,18 @@ class Sources:
         }
 
     def note_accounts(self, users: Sequence[str]) -> None:
-        self._accounts[0] = reduce(_joined, filter(None, users), self._accounts.item())
+        self._accounts[0] = reduce(_joined, filter(None, users), self._accounts.item(0))
 
     def note_delivery(self, sketch: bytes, users: Sequence[str]) -> None:
+        self._accounts[1] = min(self._accounts.item(1) + bool(users), ALONE_FROM)
         if source := source_of(sketch):
             record = self._readers[source % READER_SLOTS]
             _, account, count = record.tolist() if record[_SOURCE] == source else (source, 0, 0)
             record[:] = source, reduce(_joined, users, account), min(count + 1, SHARED_FROM)
+
+    def is_only_user(self, user: str) -> bool:
+        """Whether the traffic shows that the site has no other."""
+        return bool(self._accounts.tolist() == [_digest(user), ALONE_FROM])
 
     def is_shared(self, sketch: bytes, user: str) -> bool:
         """Whether others get this source's mail, and nobody but this user has complained of it."""
@@ -73,7 +81,7 @@ class Sources:
         """Whether this is other mail of a source of which one account has complained, and not this user."""
         source = source_of(sketch)
         complainer, slot = self._complainer(source), source % COMPLAINT_SLOTS
-        asker = self._accounts.item() if user == OPERATOR else _digest(user)
+        asker = self._accounts.item(0) if user == OPERATOR else _digest(user)
         if complainer in (0, _SEVERAL, asker):
             return False
         return not near_copies(sketch, self._reported[slot : slot + 1], self._boilerplate)[0]

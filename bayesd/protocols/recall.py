@@ -20,6 +20,7 @@ from bayesd.errors import InputError, TemporaryError
 from bayesd.mail.flags import RECALL_KEYWORD
 from bayesd.mail.folders import judge_folder
 from bayesd.mail.our_headers import find_id
+from bayesd.model.boilerplate import Boilerplate
 from bayesd.protocols.doveadm import Doveadm, NoSuchAccount
 from bayesd.store.receipts import Receipt, parse_id
 from bayesd.store.records import Route
@@ -73,9 +74,9 @@ class Recall:
         self._engine, self._folders = engine, engine.config.folders
         self._dovecot = Doveadm(engine.config.dovecot)
 
-    def find(self, receipt_id: str, excepted: Collection[str] = ()) -> Findings:
+    def find(self, receipt_id: str, boilerplate: Boilerplate, excepted: Collection[str] = ()) -> Findings:
         """Changes nothing. `excepted` are the ids of near-copies to leave alone."""
-        findings = Findings([each for each in self._near_copies(receipt_id) if each.id not in excepted])
+        findings = Findings([each for each in self._near_copies(receipt_id, boilerplate) if each.id not in excepted])
         ids_of = defaultdict[str, list[str]](list)
         for message in findings.messages:
             for user in message.users:
@@ -125,7 +126,7 @@ class Recall:
             if stored := self._engine.receipts.get(receipt_id):
                 self._engine.learn([(stored[1], label)], OPERATOR, route, owners=sorted(owners[receipt_id]))
 
-    def _near_copies(self, receipt_id: str) -> Iterator[Receipt]:
+    def _near_copies(self, receipt_id: str, boilerplate: Boilerplate | None = None) -> Iterator[Receipt]:
         """The message itself comes first. A near-copy that the operator has called ham is none."""
         if not parse_id(receipt_id):
             raise InputError(f"{receipt_id[:80]!r} is not an id; give the 48 digits after id= in the X-Bayesd header")
@@ -134,7 +135,7 @@ class Recall:
         yield stored[0]
         search, after = Search(self._engine.receipts), NEWEST
         while after:
-            page = search.delivered_copies(stored[1].sketch, after, 1000)
+            page = search.delivered_copies(stored[1].sketch, after, 1000, boilerplate)
             for each in page.receipts:
                 labels = {(lesson.user, lesson.label) for lesson in self._engine.labels(each.identity)}
                 if each.id != receipt_id and (OPERATOR, "ham") not in labels:

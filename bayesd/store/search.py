@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesd.model.boilerplate import Boilerplate
 from bayesd.model.personal import SKETCH_SIZE, near_copies
 from bayesd.store.receipts import Receipt, Receipts
 from bayesd.verdict import Verdict
@@ -58,7 +59,7 @@ class Search:
         where = " AND ".join(conditions)
         return self._walk(lambda span: self._select(where, values | span), after, limit)
 
-    def delivered_copies(self, sketch: bytes, after: int, limit: int) -> Page:
+    def delivered_copies(self, sketch: bytes, after: int, limit: int, boilerplate: Boilerplate | None = None) -> Page:
         """Near-copies of a message that were not called spam, newest first."""
         delivered = f"{_SPAN} AND verdict != 'spam' AND length(sketch) = {SKETCH_SIZE}"
 
@@ -69,7 +70,7 @@ class Search:
             if not isinstance(joined, str):
                 return []
             sketches = np.frombuffer(bytes.fromhex(joined), np.uint8).reshape(-1, SKETCH_SIZE)
-            copies = [row.tobytes().hex().upper() for row in sketches[near_copies(sketch, sketches)]]
+            copies = [row.tobytes().hex().upper() for row in sketches[near_copies(sketch, sketches, boilerplate)]]
             where = f"{delivered} AND hex(sketch) IN (SELECT value FROM json_each(:copies))"
             return self._select(where, span | {"copies": json.dumps(copies)}) if copies else []
 

@@ -71,7 +71,7 @@ class Mailboxes:
 
     async def _find(self, receipt_id: str) -> Findings:
         self._check_is_set_up()
-        return await asyncio.to_thread(self._recall.find, receipt_id)
+        return await asyncio.to_thread(self._recall.find, receipt_id, self._service.engine.current_model().boilerplate)
 
     def _check_is_set_up(self) -> None:
         if not can_move_mail(self._service.config.dovecot):

@@ -115,7 +115,8 @@ class ReceiptLists:
     async def near_copies(self, request: web.Request) -> web.Response:
         question = await from_request(request, CopiesQuestion, self._service)
         outline = sketch(await question.read(self._service))
-        page = await self._reader(self._search.delivered_copies, outline, question.after, PAGE_SIZE)
+        boilerplate = self._engine.current_model().boilerplate
+        page = await self._reader(self._search.delivered_copies, outline, question.after, PAGE_SIZE, boilerplate)
         others = [receipt.id for receipt in page.receipts if receipt.id != question.id]
         stored = await self._reader(lambda: [*filter(None, map(self._engine.receipts.get, others))])
         copies = []

@@ -32,7 +32,7 @@ def test_a_running_daemon_gives_the_same_answer_unless_the_settings_differ(train
 
     (fisher := trained.folder / "fisher.toml").write_text('[scoring]\nscorer = "fisher"')
     alone = verdict(), verdict("--config", fisher), trained.run("score", "-", "--json", stdin=SPAM).stdout
-    with Daemon(trained.folder) as daemon:
+    with Daemon(trained.folder, settings="[store]\nauto_lessons = 0") as daemon:
         assert (verdict(), verdict("--config", fisher), trained.run("score", "-", "--json", stdin=SPAM).stdout) == alone
         assert daemon.metric("bayesd_messages_total", protocol="filter") == 1
 

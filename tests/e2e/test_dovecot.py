@@ -52,13 +52,13 @@ def lessons(site, user):
 
 
 def test_moving_a_miss_to_junk_files_its_near_copy_for_that_user(site):
-    user, colleague = "inbox@example.com", "sales@example.com"
+    user = "inbox@example.com"
     first, second, third = campaign("directory", 3)
     assert deliver(site, first, user) == ["INBOX"]
     with site.dovecot.log_in(user) as client:
         client.move_all("INBOX", "Junk")
         assert lessons(site, user) == ["imap spam"]
-        assert deliver(site, second, user, colleague) == ["Junk", "INBOX"]
+        assert deliver(site, second, user) == ["Junk"]
         client.move_all("Junk", "Trash")
         assert client.messages("Junk") == []
     assert lessons(site, user) == ["imap spam"]

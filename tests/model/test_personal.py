@@ -237,7 +237,7 @@ def test_the_stored_form_does_not_change_by_accident():
     reading = Extract(b"Bulbs", b"news@garden.example", ISSUES[1].encode(), b"list-id: <a.example>", b"example.org/")
     assert sketch(reading).hex() == (
         "4c1f883bc1dde755923e3eec7588e793887b169e73d8fcf11092b74c478a4dd9"
-        "3d7013c070b59a9532d7ba4f8b3e20f577b2a63ba63bb846f0a15f7d0000a059"
+        "3d7013c070b59a9532d7ba153b20441025bda63ba63bb846f0a15f310000a059"
     )
 
 
