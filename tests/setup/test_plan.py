@@ -83,6 +83,13 @@ def test_a_folder_that_the_settings_could_not_name_is_refused(tmp_path):
         find_host(load_config(None, {"data": str(tmp_path / "my store")}), None, tmp_path, tmp_path)
 
 
+def test_both_scripts_can_enter_a_folder_that_is_closed_to_others(plan, tmp_path):
+    tmp_path.chmod(0o750)
+    _, files = plan(LMTP)
+    for service in ("bayesd-report", "bayesd-hold"):
+        assert f"service {service} {{\n  extra_groups = {tmp_path.group()}\n" in files["dovecot-2.3.conf"]
+
+
 def test_a_port_that_another_program_has_is_passed_over(plan):
     amavis = "127.0.0.1:10025 inet n - n - - smtpd -o content_filter=\n"
     made, files = plan(LMTP + "content_filter = amavis:[127.0.0.1]:10024\n", amavis)
