@@ -122,7 +122,7 @@ def _on_own_disk(patient: _Patient) -> Figures:
         site.start()
         patient.check_feedback_is_deferred()
     patient.check_recovery()
-    wait_for(Checkpoint(site.data / "checkpoint.mdb").is_intact)
+    _wait_until_sound(Checkpoint(site.data / "checkpoint.mdb"))
     yield "Starting on a full disk, with no checkpoint", _HELD
 
     site.stop(signal.SIGKILL)
@@ -135,6 +135,10 @@ def _on_own_disk(patient: _Patient) -> Figures:
     require(_remount(site.data, "rw"), "cannot make the disk writable")
     patient.check_recovery()
     yield "Starting on a read-only disk after a crash, and a worker is killed meanwhile", _HELD
+
+
+def _wait_until_sound(checkpoint: Checkpoint) -> None:
+    wait_for(lambda: checkpoint.header() and not checkpoint.is_damaged())
 
 
 def failing_writes(folder: Path) -> Figures:
@@ -166,7 +170,7 @@ def damaged_files(folder: Path) -> Figures:
         for meanwhile in (patient.check_mail_is_scored, patient.replace_worker):
             _scribble(checkpoint.path, start=0.5, end=0.501)
             meanwhile()
-            wait_for(checkpoint.is_intact)
+            _wait_until_sound(checkpoint)
             require(api(site, "score", probe) == score, "the score changed")
         yield "The checkpoint is damaged", "rebuilt; scores unchanged"
 
