@@ -43,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             default=[],
             help=f"mailboxes of {label}, instead of CORPUS",
         )
-    add("--feedback", choices=REGIMES, default="full", help="which labels are taught (default: full)")
+    regimes = "; ".join(f"{name}: {text}" for name, text in REGIMES.items()).replace("%", "%%")
+    add("--feedback", choices=REGIMES, default="full", help=f"which labels are taught (default: full). {regimes}")
     add("--start", metavar="N", type=_count, help="first teach N hams and N spams, which are not scored (site: 100)")
     add("--users", metavar="N", type=_count, help="spread mail and feedback over N users (site: 20)")
     add("--scorer", dest="scoring.scorer", choices=("linear", "naive-bayes", "fisher"), help="the scorer to measure")

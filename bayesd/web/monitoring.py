@@ -1,4 +1,4 @@
-"""/metrics and /healthz. They are open to all, so they hold numbers alone."""
+"""/metrics and /healthz. They are open to all, so they hold no mail, and name only logins that send spam."""
 
 import asyncio
 import os
