@@ -14,11 +14,11 @@ from tests.support.postfix import Postfix, shipped
 
 
 @contextmanager
-def site(around, folder, recipe, settings=""):
+def site(around, folder, recipe, settings="", teach=train):
     ports = {port: free_port() for port in (25, 587, 10025, 10026, 10027, 10028)}
     local = {port: f"127.0.0.1:{moved}" for port, moved in ports.items()}
     with Dovecot(around.dovecot.replace(".pipe", ".pipe +vnd.dovecot.filter"), recipe=True) as dovecot:
-        train(dovecot.data)
+        teach(dovecot.data)
         lines = shipped("feedback" if recipe == "milter" else f"{recipe} feedback", ports)
         mailboxes = f"virtual_transport = lmtp:inet:127.0.0.1:{dovecot.lmtp}\n" if recipe != "lmtp" else ""
         lines["main"] = around.main(dovecot) + mailboxes + lines["main"]
