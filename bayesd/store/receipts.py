@@ -88,11 +88,14 @@ class Receipts:
             if times := [receipt.time_ns for receipt, _ in entries] + [each.time_ns for each in undelivered]:
                 _replace_retried(db, min(times))
 
-    def undelivered(self, receipt: Receipt) -> dict[str, str]:
-        """The reply for each recipient whose copy was deferred or refused."""
+    def undelivered(self, receipts: Sequence[Receipt]) -> list[dict[str, str]]:
+        """For each of a few receipts, the reply for each recipient whose copy was deferred or refused."""
+        replies: dict[int, dict[str, str]] = {receipt.time_ns: {} for receipt in receipts}
+        query = f"SELECT time_ns, user, reply FROM undelivered WHERE identity IN ({','.join('?' * len(receipts))})"
         with self.connection() as db:
-            query = "SELECT user, reply FROM undelivered WHERE identity = ? AND time_ns = ?"
-            return dict(db.execute(query, (receipt.identity, receipt.time_ns)))
+            for time_ns, user, reply in db.execute(query, [receipt.identity for receipt in receipts]):
+                replies.get(time_ns, {})[user] = reply
+        return [replies[receipt.time_ns] for receipt in receipts]
 
     def get(self, receipt_id: str) -> tuple[Receipt, Sample] | None:
         parsed = parse_id(receipt_id)

@@ -93,7 +93,8 @@ class ReceiptLists:
             for user, score in (await self._score_again(resent(extracted), receipt.users)).items()
         ]
         sender = {"address": extracted.address or None, "authenticated": bool(extracted.authenticated)}
-        return reply(await self._reader(self._describe, receipt) | sender | {"judgements": judgements})
+        (described,) = await self._reader(self._describe_all, [receipt])
+        return reply(described | sender | {"judgements": judgements})
 
     async def review(self, request: web.Request) -> web.Response:
         after = from_query(request, Paging).after
@@ -120,11 +121,12 @@ class ReceiptLists:
         others = [receipt.id for receipt in page.receipts if receipt.id != question.id]
         stored = await self._reader(lambda: [*filter(None, map(self._engine.receipts.get, others))])
         copies = []
-        for receipt, sample in stored:
+        described = await self._reader(self._describe_all, [receipt for receipt, _ in stored])
+        for (receipt, sample), description in zip(stored, described, strict=True):
             scores = await self._score_again(unpack_extract(sample.packed_extract), receipt.users)
             now = max(scores.values(), key=lambda score: score.log_odds).describe()
             spam_for = [user for user, score in scores.items() if user and score.verdict == "spam"]
-            copies.append({**self._describe(receipt), "now": now, "spam_for": spam_for})
+            copies.append({**description, "now": now, "spam_for": spam_for})
         return reply({"items": copies, "next": _cursor(page)})
 
     async def _score_again(self, extracted: Extract, users: list[str]) -> dict[str, Score]:
@@ -139,7 +141,7 @@ class ReceiptLists:
     async def _list(self, find: Callable[[], Page], **more: object) -> web.Response:
         def answer() -> dict[str, object]:
             page = find()
-            return {"items": [self._describe(receipt) for receipt in page.receipts], "next": _cursor(page), **more}
+            return {"items": self._describe_all(page.receipts), "next": _cursor(page), **more}
 
         return reply(await self._reader(answer))
 
@@ -149,7 +151,10 @@ class ReceiptLists:
             return self._engine.users.name(word) if re.search(r"\w@\w|[a-z]\+\w", word, re.IGNORECASE) else word
         return word
 
-    def _describe(self, receipt: Receipt) -> dict[str, object]:
+    def _describe_all(self, receipts: list[Receipt]) -> list[dict[str, object]]:
+        return [*map(self._describe, receipts, self._engine.receipts.undelivered(receipts))]
+
+    def _describe(self, receipt: Receipt, undelivered: dict[str, str]) -> dict[str, object]:
         return {
             "id": receipt.id,
             "time": receipt.time_ns / 1e9,
@@ -161,7 +166,7 @@ class ReceiptLists:
             "subject": receipt.subject,
             "recipients": receipt.users,
             "junked_for": receipt.junked_for(),
-            "undelivered": self._engine.receipts.undelivered(receipt),
+            "undelivered": undelivered,
             "labels": [describe_lesson(lesson) for lesson in self._engine.labels(receipt.identity)],
         }
 

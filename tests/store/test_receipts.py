@@ -133,7 +133,7 @@ def test_a_receipt_keeps_each_recipients_verdict_until_they_are_erased(tmp_path,
     assert [receipt.judgement(user).verdict for user in receipt.users] == ["ham", "spam"]
     assert [receipt.verdict_for(user) for user in receipt.users] == ["ham", delivered]
     assert (receipt.envelope_sender, totals(receipts)) == ("bounces@esp.example", counts)
-    assert receipts.undelivered(receipt) == {"bertram": "552 5.2.2 bertram is over quota"}
+    assert receipts.undelivered([receipt]) == [{"bertram": "552 5.2.2 bertram is over quota"}]
     receipts.erase("bertram")
     assert not any(b"bertram" in file.read_bytes() for file in tmp_path.iterdir())
 
