@@ -52,7 +52,8 @@ def decide(
 
 def _at_level(site: Score, level: Rule) -> Score:
     """A level only moves mail between `unsure` and `spam`."""
-    cutoff = site.cutoff + LEVEL_SHIFTS[level.action or "normal"]
+    shifted = site.cutoff + LEVEL_SHIFTS[level.action or "normal"]
+    cutoff = max(shifted, min(site.cutoff, site.cutoff / 4))  # mail of which nothing is known must stay under it
     if site.verdict == "ham":
         return site
     verdict: Verdict = "spam" if site.log_odds >= cutoff else "unsure"

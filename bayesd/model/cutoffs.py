@@ -19,7 +19,7 @@ PRIOR_MARGIN, PRIOR_HAMS = -0.1, 2.0
 """The tail is averaged with this many margins that nobody gave, so that little evidence moves the cutoff little."""
 HEARD_SHARE = 0.1
 """People confirm about this share of ham. Where they confirm less, it is the hard cases, and not a fair sample."""
-LOWEST_SPAM, HIGHEST_SPAM = 0.3, 0.85
+LOWEST_SPAM, HIGHEST_SPAM = 0.18, 0.85
 NOVICE_MARGIN, NOVICE_HAMS = 0.6, 25.0
 """The spam cutoff is at least this much above its lowest while no ham is known, and half as much at so many hams."""
 LOWEST_HAM, HIGHEST_HAM = -0.35, -0.02
