@@ -14,7 +14,7 @@ from bayesd.mail.strings import contains
 from bayesd.mail.text import cut
 
 MAX_PARTS_READ = 4
-MAX_SOURCE = 4 * 1024 * 1024
+MAX_SOURCE = 1024 * 1024
 """Bytes that are read in search of text, not counting the images within HTML. The start of a part is read anyway."""
 MAX_TAGS = 20_000
 MAX_WHOLE_PDF = 1024 * 1024

@@ -12,6 +12,7 @@ PARAGRAPH = "\x1e"
 
 _BLOCK = 4096
 _MAX_NESTING = 8
+_MAX_DIRECTION_MARKS = 10_000  # in a line
 _DIRECTION = re.compile("([\u202a-\u202e])")
 _RIGHT_TO_LEFT_LETTER = re.compile("[\u05d0-\u05ea\u0621-\u064a]")
 _LATIN_LETTER = re.compile("[A-Za-z]")
@@ -110,7 +111,7 @@ def _in_screen_order(text: str, line_end: str, disguises: set[str]) -> str:
     lines = text.split(line_end)
     for number, line in enumerate(lines):
         if RIGHT_TO_LEFT_OVERRIDE in line:
-            lines[number] = _ordered(iter(_DIRECTION.split(line)), disguises, False, 0)
+            lines[number] = _ordered(iter(_DIRECTION.split(line, _MAX_DIRECTION_MARKS)), disguises, False, 0)
     return line_end.join(lines)
 
 

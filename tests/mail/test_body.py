@@ -77,6 +77,7 @@ def test_a_plain_alternative_is_read_beside_an_html_attachment():
 
 
 IMAGE = bytes(range(256)) * 20_000
+LONG_SHEET = b".a{background:url(https://example.org/%b.png)}\n" % (b"x" * 100) * 4000
 
 
 @pytest.mark.parametrize("encoding", [b"8bit", b"base64", b"quoted-printable"])
@@ -85,7 +86,7 @@ IMAGE = bytes(range(256)) * 20_000
     [
         lambda: b'<img src="data:image/png;base64,%b">' % base64.b64encode(IMAGE),
         lambda: b'<img src="data:image/png;base64,%b">' % base64.encodebytes(IMAGE),
-        lambda: b"<style>%b</style>" % (b".a{border:0}\n" * 30_000),
+        lambda: b"<style>%b</style>" % LONG_SHEET,
     ],
     ids=["image", "wrapped image", "style sheet"],
 )
@@ -94,7 +95,7 @@ def test_images_and_style_sheets_do_not_push_the_text_out(padding, encoding):
 
 
 def test_a_long_style_sheet_at_the_end_still_hides_the_text_before_it():
-    sheet = b"<style>%b i{display:none}</style>" % (b".a{border:0}\n" * 30_000)
+    sheet = b"<style>%b i{display:none}</style>" % LONG_SHEET
     assert body(html(b"<i>%b</i>" % (b"Minutes " * 500) + PAGE + sheet)).text == PITCH
 
 

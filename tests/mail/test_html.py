@@ -130,9 +130,51 @@ def test_links_and_images_are_those_that_are_shown():
     assert page.hidden == len("nono")
 
 
+@pytest.mark.parametrize("tag", ["details", "video", "audio"])
+def test_what_follows_an_element_whose_content_is_not_shown_is_read_as_usual(tag):
+    page = read_page(f"one <{tag}><a href=//a.example>no</a></{tag}> <style>p{{}}</style><a href=//b.example>two</a>")
+    assert (page.text, page.targets) == (b"one two", [b"//b.example"])
+
+
+def test_closed_details_show_the_links_of_their_summary():
+    page = read_page("<details><a href=//a.example>no</a><summary><a href=//b.example>yes</a></summary></details>")
+    assert (page.text, page.targets) == (b"yes", [b"//b.example"])
+
+
 def test_a_page_whose_rules_cost_too_much_is_read_without_its_styles():
     sheet = "<style>" + "i:nth-child(0) ~ i ~ b {color:#fff}" * 100 + "p{display:block!important}</style>"
     assert seen(sheet + "<i></i>" * 500 + '<p style="display:none">yes') == "yes"
+
+
+@pytest.mark.parametrize(
+    ("page", "within", "past"),
+    [
+        (lambda n: "<style>" + "".join(f".a{i}{{top:{i}px;left:0}}" for i in range(n)) + "</style>", 3000, 7000),
+        (lambda n: "".join(f'<hr style="{f"top:{i}px;" * 100}">' for i in range(n)), 150, 250),
+        (lambda n: "<style>" + ",".join(f".a{i}" for i in range(n)) + "{display:none}</style>", 3000, 5000),
+        (lambda n: "<style>" + f"{'a ' * 400}{{display:none}}" * n + "</style>", 1, 300),
+        (lambda n: "<div>" * n + " " * 200_000, 100, 200),
+    ],
+    ids=["rules", "declarations", "selectors", "long selectors", "blanks within many levels"],
+)
+def test_styles_count_up_to_each_limit(page, within, past):
+    assert read_page(page(within) + "<p hidden>no</p>yes").text == b"yes"
+    assert read_page(page(past) + "<p hidden>no</p>yes").text == b"no yes"
+
+
+def test_a_style_that_is_repeated_counts_once_towards_the_limit():
+    assert seen('<hr style="top:0;left:0;color:red;margin:0">' * 8000 + "<p hidden>no</p>yes") == "yes"
+
+
+def test_a_long_link_that_is_left_open_is_not_read_again_in_every_paragraph():
+    page = read_page(f'<p><a href="https://a.example/{"x" * 500_000}">' + "<p>word" * 15_000)
+    assert page.text.startswith(b"word word") and len(page.targets) == 1
+    assert page.link_count < 10
+
+
+def test_a_large_page_keeps_the_attributes_of_its_formatting():
+    page = read_page('<p><a href="https://a.example/">yes</a><font color=white>no</font></p>' * 3000)
+    assert page.link_count == 3000 and b"no" not in page.text
 
 
 _CSS = st.lists(

@@ -16,26 +16,32 @@ _ALLOWANCE = 30_000_000
 _RULE_COST = 30
 _MAX_DEPTH = 512  # the parser nests no deeper
 _USUAL_DEPTH, _USUAL_SIBLINGS = 64, 100
+_LARGE, _MAX_LARGE_DEPTH = 128 * 1024, 128
+_MAX_PIECES = 20_000
+"""Of a page's distinct CSS: its rules, selectors and declarations, by the marks that end them."""
 
 
 class Cascade:
-    def __init__(self, document: Document, source: str) -> None:
-        """Any method may raise TooCostlyError."""
+    def __init__(self, document: Document, size: int, tags: int) -> None:
+        """`size` and `tags` are those of the source. Any method may raise TooCostlyError."""
+        if size > _LARGE and _is_deeper(document, _MAX_LARGE_DEPTH):  # each level may read all the text within it
+            raise TooCostlyError
         self._has_quirks = _has_quirks(document)
         self._document, self._blocks = document, BLOCKS[self._has_quirks]
         sheets = [style.text for style in document.select("style") if _is_in_force(style)]
-        self._sheet = SHEETS[self._has_quirks]["\0".join([page_rules(document), *sheets])]
+        css = "\0".join([page_rules(document), *sheets])
+        inline = {element: element.attr("style") or "" for element in document.select("[style]")}
+        if _has_too_many_pieces("".join({css, *inline.values()})):
+            raise TooCostlyError
+        self._sheet = SHEETS[self._has_quirks][css]
         self._hints = {element: hints(element) for element in document.select(HINTED)}
         self._styles: dict[Element, Style] = {}
         self._candidates: dict[tuple[str, str | None, str | None], tuple[list[Rule], int]] = {}
-        self._inline: dict[Element, Block] = {
-            element: self._blocks[element.attr("style") or ""] for element in document.select("[style]")
-        }
-        tags = source.count("<") + 3 if self._sheet.rules else 0
+        self._inline = {element: self._blocks[text] for element, text in inline.items()}
         self._tags, self._allowance = tags, _ALLOWANCE
         self._depth, self._siblings = min(tags, _MAX_DEPTH), tags
         if tags * self._cost(self._sheet.suspect_rules) > _ALLOWANCE // 4:  # worth a closer estimate
-            if not document.select_one(":root" + ">*" * _USUAL_DEPTH):
+            if not _is_deeper(document, _USUAL_DEPTH):
                 self._depth = _USUAL_DEPTH
             if not document.select_one(f":nth-child({_USUAL_SIBLINGS})"):
                 self._siblings = _USUAL_SIBLINGS
@@ -100,6 +106,14 @@ class Cascade:
         self._allowance -= cost
         if self._allowance < 0:
             raise TooCostlyError
+
+
+def _is_deeper(document: Document, depth: int) -> bool:
+    return document.select_one(":root" + ">*" * depth) is not None
+
+
+def _has_too_many_pieces(css: str) -> bool:
+    return len(css) > _MAX_PIECES and sum(map(css.count, ";,{}")) > _MAX_PIECES
 
 
 def _is_in_force(style: Element) -> bool:

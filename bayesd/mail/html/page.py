@@ -12,6 +12,7 @@ from turbohtml import Element, NodeFilter, NodeIterator
 
 from bayesd.mail.content import Content
 from bayesd.mail.html.cascade import Cascade
+from bayesd.mail.html.copies import limit_copies
 from bayesd.mail.html.defaults import APART_TAGS, NEVER_SHOWN
 from bayesd.mail.html.screen import Screen
 from bayesd.mail.html.sheet import TooCostlyError
@@ -25,10 +26,12 @@ _INLINE = f"a,span,font,b,strong,:not({','.join(APART_TAGS)})"  # the commonest 
 def read_page(source: str, *, runs_scripts: bool = False) -> Content:
     """Scripts run in an attachment, which is opened in a browser. Then the addresses in them count as links."""
     document, content = turbohtml.parse(source, positions=False), Content()
+    tags = source.count("<") + 3  # the parser adds html, head and body
+    limit_copies(document, len(source), tags)
     scripts = document.select("script,meta[http-equiv],[onload]") if runs_scripts else []
     code = " ".join([f"{each.attr('content')} {each.attr('onload')} {each.text}" for each in scripts])
     with suppress(TooCostlyError):  # then no style counts: to apply only some might miss the one that shows the text
-        content.hidden = Screen(Cascade(document, source)).apply()
+        content.hidden = Screen(Cascade(document, len(source), tags)).apply()
     if body := document.select_one("body"):
         _take_links(body, content)
         for comment in NodeIterator(body, NodeFilter.SHOW_COMMENT | NodeFilter.SHOW_PROCESSING_INSTRUCTION):
@@ -42,7 +45,10 @@ def read_page(source: str, *, runs_scripts: bool = False) -> Content:
 
 def _take_links(body: Element, content: Content) -> None:
     """Notes the links and images, and removes the elements whose content is never shown."""
-    for element in body.iter_elements(_OF_INTEREST):
+    removed: set[Element] = set()
+    for element in list(body.iter_elements(_OF_INTEREST)):  # the iterator ends if its next element is removed
+        if element in removed:
+            continue
         tag = element.tag
         if tag == "img":
             content.add_image(element.attr("src") or "")
@@ -50,9 +56,11 @@ def _take_links(body: Element, content: Content) -> None:
             target = element.attr(_TARGETS[tag]) or element.attr("xlink:href")
             if target and (tag != "a" or element.select_one("*") or element.text.strip()):
                 content.add_link(target)
-        elif tag != "details":
+        elif tag != "details" or element.attr("open") is None:
+            children = element.children if tag == "details" else ()
+            kept = [child for child in children if isinstance(child, Element) and child.tag == "summary"][:1]
+            for summary in kept:
+                summary.extract()
+            removed.update(element.iter_elements(_OF_INTEREST))
             element.clear()
-        elif element.attr("open") is None:
-            summary = [child for child in element.children if isinstance(child, Element) and child.tag == "summary"]
-            element.clear()
-            element.extend(summary[:1])
+            element.extend(kept)

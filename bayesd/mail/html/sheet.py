@@ -14,7 +14,7 @@ from bayesd.mail.html.legibility import HIDING, SPACED
 from bayesd.mail.html.memo import Memo
 from bayesd.mail.html.values import WINDOW_HEIGHT, WINDOW_WIDTH, length
 
-_MAX_RULES = 50_000
+_MAX_LIST_SELECTORS, _MAX_LIST_LENGTH = 4000, 200_000
 _MAX_SELECTOR = 1000
 _GROUPS_IN_DOUBT = ("@supports", "@layer", "@container", "@scope")
 _ANY_ELEMENT = Element("p")
@@ -71,8 +71,6 @@ class Sheet:
     """The rules that are in force, from the style sheets of a page with a NUL between each two."""
 
     def __init__(self, css: str, has_quirks: bool) -> None:
-        if len(css) > _MAX_RULES and (css.count("}") > _MAX_RULES or css.count("{") > _MAX_RULES):
-            raise TooCostlyError
         self._has_quirks = has_quirks
         self.rules: dict[str, list[Rule]] = {}
         """By the key of their selectors."""
@@ -86,13 +84,12 @@ class Sheet:
                 continue
             for selector in _SELECTORS[selectors] if block.normal or block.important else ():
                 rule = Rule(selector.specificity, next(order), selector, block)
-                if rule.order > _MAX_RULES:
-                    raise TooCostlyError
                 self.blocks.add(block)
                 self.rules.setdefault(selector.key.lower() if has_quirks else selector.key, []).append(rule)
                 if block.concerns & ~SPACED & ~(irrelevant_to(selector.key) if selector.key in APART_TAGS else 0):
                     self.suspect_rules.append(rule)
         self.suspect_selector = ",".join([rule.selector.text for rule in self.suspect_rules])
+        _check_size(self.suspect_selector)
 
     def candidates(self, tag: str, classes: str | None, name: str | None) -> list[Rule]:
         """The rules that may apply to an element with this tag, class attribute and id, the weakest first."""
@@ -152,10 +149,15 @@ def _rules_in(sheet: str) -> Iterator[tuple[str, str, bool]]:
             certainty.pop()
 
 
+def _check_size(selectors: str) -> None:
+    """To compile a list of selectors, the library takes 4 KB for each, and 100 bytes a character."""
+    if len(selectors) > _MAX_LIST_LENGTH or selectors.count(",") > _MAX_LIST_SELECTORS:
+        raise TooCostlyError
+
+
 def _read_selectors(text: str) -> list[Selector]:
     """A browser drops the whole rule if one of its selectors is wrong. Those of pseudo-elements match no element."""
-    if text.count(",") > _MAX_RULES:
-        raise TooCostlyError
+    _check_size(text)
     selectors = [each.strip() for each in _SELECTOR.findall(text) if not _PSEUDO_ELEMENT.search(each)]
     try:
         _ANY_ELEMENT.matches(",".join(selectors))
