@@ -153,7 +153,7 @@ def test_install_upgrade_remove_and_purge(system):
     ledger = (store / "ledger.mdb").read_bytes()
     (root / "etc" / "bayesd" / "bayesd.setup").mkdir()
     output, asked = system.apt("remove bayesd")
-    assert ("setup --undo" in output, asked) == (True, ["stop"])
+    assert ("nothing to undo" in output, asked) == (True, ["stop"])  # so `setup --undo` was run
     assert not any((root / path).exists() for path in ("usr/lib/bayesd", "usr/bin/bayesd", UNIT))
     assert (root / SETTINGS).read_text() == settings
     (root / "etc" / "bayesd" / "bayesd.setup").rmdir()
