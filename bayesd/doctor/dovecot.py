@@ -74,7 +74,7 @@ def _has_extension(dovecot: DovecotConfig, name: str) -> bool:
 
 
 def _check_hold(dovecot: DovecotConfig) -> Iterator[Finding]:
-    """That users' rules see spam, and cannot forward it."""
+    """That users' rules see spam, and cannot answer it."""
     service = dovecot.root.named("service").get(HOLD_SERVICE, Block())
     socket = dovecot.socket(dovecot.sieve.get("sieve_filter_socket_dir")) / HOLD_SERVICE
     unseen = "spam goes to Junk before users' own Sieve rules see it"

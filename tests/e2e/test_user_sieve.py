@@ -42,7 +42,7 @@ def site(request, tmp_path_factory):
         assert not re.search("Error|Warning: sieve", site.dovecot.log)
 
 
-def deliver(site, rules, mail, detail=""):
+def deliver(site, rules, mail):
     """To a new user who has these rules. Gives the copies by folder, and whether one was forwarded or answered."""
     user = next(USERS)
     sender, elsewhere = user.replace(".com", ".org"), user.replace(".com", ".net")
@@ -50,7 +50,7 @@ def deliver(site, rules, mail, detail=""):
     shutil.chown(home, "nobody")
     script = f'require ["copy", "fileinto", "imap4flags", "mailbox", "vacation"];\n{rules}\n'
     (home / ".dovecot.sieve").write_text(script.replace("ELSEWHERE", elsewhere))
-    site.postfix.send(f"Cc: {user}\r\n".encode() + mail, sender, [user.replace("@", f"{detail}@")])
+    site.postfix.send(f"Cc: {user}\r\n".encode() + mail, sender, [user])
     wait_for(lambda: re.search(rf"to=<{user.partition('@')[0]}\b.*status=sent", site.postfix.log))
     with site.dovecot.log_in(user) as client:
         client.create("Lists")
@@ -69,36 +69,29 @@ def deliver(site, rules, mail, detail=""):
         ('if exists "List-Of-Nothing" { fileinto :create "Lists"; }', "INBOX", "Junk"),
         ('if header :is "X-Spam-Flag" "YES" { stop; } fileinto :create "Lists";', "Lists", "Junk"),
         ('if header :is "X-Spam-Flag" "YES" { discard; }', "INBOX", ""),
-        ('redirect "ELSEWHERE"; stop;', "forwarded", "Junk"),
-        ('redirect :copy "ELSEWHERE";', "INBOX forwarded", "Junk"),
-        ('redirect "ELSEWHERE"; keep;', "INBOX forwarded", "Junk"),
+        ('redirect "ELSEWHERE"; discard;', "forwarded", "forwarded"),
+        ('if header :is "X-Spam-Flag" "YES" { stop; } redirect "ELSEWHERE";', "forwarded", "Junk"),
+        ('redirect "ELSEWHERE"; stop;', "forwarded", "forwarded"),
+        ('redirect :copy "ELSEWHERE";', "INBOX forwarded", "Junk forwarded"),
+        ('redirect "ELSEWHERE"; keep;', "INBOX forwarded", "Junk forwarded"),
         ('vacation "I am away.";', "INBOX answered", "Junk"),
-        ('vacation "I am away."; redirect "ELSEWHERE"; fileinto "INBOX";', "INBOX forwarded answered", "INBOX"),
+        (
+            'vacation "I am away."; redirect "ELSEWHERE"; fileinto "INBOX";',
+            "INBOX forwarded answered",
+            "INBOX forwarded",
+        ),
     ],
 )
-def test_rules_may_file_spam_but_not_forward_or_answer_it(site, rules, ham, spam):
+def test_rules_may_file_or_forward_spam_but_not_answer_it(site, rules, ham, spam):
     wanted, unwanted = deliver(site, rules, HAM), deliver(site, rules, SPAM)
     assert (wanted.fate, unwanted.fate) == (ham, spam)
     assert all(verdict_of(copy) == "spam" for copy in unwanted.copies.values())
-    assert not any(re.search(rb"X-Sieve|X-Auto", copy) for copy in wanted.copies.values())
-
-
-def test_spam_to_an_address_with_a_detail_is_not_forwarded_either(site):
-    assert deliver(site, 'redirect "ELSEWHERE";', SPAM, "+Shop").fate == "Junk"
+    assert not any(re.search(rb"X-Auto", copy) for copy in wanted.copies.values())
 
 
 def test_a_senders_headers_steer_nothing(site):
-    forged = b"X-Sieve-Redirected-From: a@example.org\r\nX-Auto-Response-Suppress: None\r\n"
-    assert deliver(site, 'vacation "Away."; redirect "ELSEWHERE";', forged + SPAM).fate == "Junk"
-
-
-def test_no_recipient_of_spam_learns_of_another(site):
-    users = [next(USERS) for _ in range(3)]
-    site.postfix.send(SPAM, recipients=users)
-    for user in users:
-        with site.dovecot.log_in(user) as client:
-            (copy,) = wait_for(lambda: client.messages("Junk"))
-        assert re.findall(r"X-Sieve-Redirected-From: (\S+)", copy.decode()) == [user]
+    forged = b"X-Auto-Response-Suppress: None\r\n"
+    assert deliver(site, 'vacation "Away.";', forged + SPAM).fate == "Junk"
 
 
 def test_a_rescue_from_junk_teaches(site):
@@ -110,7 +103,7 @@ def test_a_rescue_from_junk_teaches(site):
 
 def test_large_spam_with_any_bytes_arrives_whole(site):
     lines = bytes(range(32, 256)) + b"\r\n.\r\nFrom here\r\n"
-    assert deliver(site, 'redirect "ELSEWHERE";', SPAM + lines * 20_000).fate == "Junk"
+    assert deliver(site, "", SPAM + lines * 20_000).fate == "Junk"
 
 
 def test_spam_goes_whole_to_junk_before_any_rule_if_the_script_fails(tmp_path):
