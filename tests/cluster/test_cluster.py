@@ -321,3 +321,25 @@ def test_sentinel_fails_over_to_a_stale_replica(join, stack, server, tmp_path):
     report(b.start(), seed=3)
     agree([a, b], 30)
     assert replica.client.info()["role"] == "master"
+
+
+def test_nodes_share_their_automatic_lessons_and_erase_them_together(join):
+    nodes = a, b = join("a"), join("b")
+    report(a, seed=1, count=10)
+    agree(nodes, 20)
+    before = view(a)
+
+    def have(count):
+        wait_for(lambda: all(node.run("history", "--route", "auto").stdout.count(b"\n") == count for node in nodes), 60)
+        agree(nodes, 20)
+
+    for node, user, label in ((a, "first@example.com", "spam"), (b, "second@example.com", "ham")):
+        for raw in samples(label, 6, seed=2):
+            send(node, raw, user)
+    have(12)
+    assert view(a) != before
+    a.run("erase", "--user", "second@example.com", "--yes")
+    have(6)
+    b.run("undo", "--route", "auto", "--yes")
+    have(0)
+    assert view(a) == before

@@ -158,3 +158,19 @@ def test_a_stop_lets_a_message_finish(tmp_path):
         client.say([end])
         assert verdict(client.answer()) == "unsure"
         assert daemon.process.wait(60) == 0
+
+
+def test_a_login_that_sends_spam_is_named_and_its_mail_teaches_nothing(data, tmp_path):
+    stolen = "stolen@example.com"
+    daemon = Daemon(tmp_path, *MILTER, settings="milter.learn_outgoing = true")
+    with daemon, MilterClient(daemon.address("milter")) as client:
+        for raw in samples("spam", 8, seed=4):
+            client.send(raw, login="sales@example.com", recipients=["spam@example.com"])
+            client.send(raw, login=stolen, recipients=["office@example.org"])
+        wait_for(lambda: daemon.metric("bayesd_login_sent_spam", login=stolen) == 8)
+        assert daemon.metric("bayesd_login_sent_spam") == 8
+        assert daemon.metric("bayesd_problem", problem="login_sends_spam") == 1
+        assert stolen.encode() in daemon.run("doctor", code=None).stdout
+        assert daemon.run("history", "--user", stolen).stdout == b""
+        daemon.run("erase", "--user", stolen, "--yes")
+        wait_for(lambda: daemon.metric("bayesd_login_sent_spam") == 0)

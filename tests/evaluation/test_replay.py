@@ -1,5 +1,7 @@
 import random
+from collections import Counter
 from itertools import product
+from statistics import mean
 
 import pytest
 
@@ -76,3 +78,29 @@ def test_users_get_mail_in_turn_and_remember_their_own():
 def test_both_classes_must_be_left_to_score(mail, start, cause):
     with pytest.raises(InputError, match=cause):
         replayed(Plan(start=start), mail)
+
+
+def test_a_site_labels_a_little_late_and_sometimes_wrongly_with_two_draws_a_message():
+    cases = product(("ham", "spam"), ("ham", "unsure", "spam"))
+    chances = {case: random.Random(1) for case in cases}
+    given = {
+        case: [*filter(None, (feedback("site", *case, chance) for _ in range(20_000)))]
+        for case, chance in chances.items()
+    }
+    shares = {
+        (*case, *lesson): count / 20_000
+        for case, lessons in given.items()
+        for lesson, count in Counter(each[:2] for each in lessons).items()
+    }
+    delivered = ("ham", "unsure")
+    assert shares == pytest.approx(
+        {
+            ("ham", "spam", "ham", "imap"): 0.3,
+            **{("ham", verdict, "ham", "implied"): 0.1 for verdict in delivered},
+            **{("ham", verdict, "spam", "imap"): 0.002 for verdict in delivered},
+            **{("spam", verdict, "spam", "imap"): 0.2 for verdict in delivered},
+        },
+        rel=0.25,
+    )
+    assert mean(each.delay for each in given["ham", "spam"]) == pytest.approx(200, rel=0.05)
+    assert len({chance.random() for chance in chances.values()}) == 1
