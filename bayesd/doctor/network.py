@@ -12,6 +12,7 @@ from bayesd.address import Address, NextHop, format_address
 from bayesd.doctor.clients import cause, connect, expect, http_request, mail_client
 from bayesd.doctor.findings import Finding, fault, ok, warning
 from bayesd.doctor.site import Site, dialled, is_local
+from bayesd.protocols.tls import client_context
 
 _WITHOUT = {
     "8BITMIME": "it may mangle 8-bit mail",
@@ -148,6 +149,6 @@ def _start_tls(client: smtplib.SMTP, address: Address, ca_file: str) -> None:
     expect(220, client.docmd("STARTTLS"))
     assert client.sock
     name = "localhost" if isinstance(address, str) else address[0]
-    client.sock = ssl.create_default_context(cafile=ca_file or None).wrap_socket(client.sock, server_hostname=name)
+    client.sock = client_context(ca_file).wrap_socket(client.sock, server_hostname=name)
     client.file = None
     expect(250, client.ehlo())
