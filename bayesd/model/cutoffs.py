@@ -22,6 +22,8 @@ HEARD_SHARE = 0.1
 LOWEST_SPAM, HIGHEST_SPAM = 0.18, 0.85
 NOVICE_MARGIN, NOVICE_HAMS = 0.6, 25.0
 """The spam cutoff is at least this much above its lowest while no ham is known, and half as much at so many hams."""
+UNSEEN_MARGIN, UNSEEN_MESSAGES = 0.34, 150
+"""Likewise while the model has seen no traffic, and so cannot know what is usual at the site."""
 LOWEST_HAM, HIGHEST_HAM = -0.35, -0.02
 """The highest is under zero, the margin of mail of which nothing is known."""
 UNSURE_SHARE = 0.03
@@ -61,7 +63,7 @@ class Cutoffs:
         return bool((latest < margin).sum() <= LOW_SHARE * len(latest))
 
     def spam(self, hams_learned: float) -> float:
-        confirmed, _, leaning = self.evidence
+        confirmed, traffic, leaning = self.evidence
         margins = self._hams[:confirmed]
         weights = 0.5 ** ((confirmed - 1 - np.arange(len(margins))) % HAMS / HALF_LIFE)
         wanted = TAIL_SHARE * float(weights.sum()) * max(HEARD_SHARE * leaning / max(confirmed, 1), 1)
@@ -69,7 +71,8 @@ class Cutoffs:
         in_tail = np.diff(np.minimum(weights[order].cumsum(), wanted), prepend=0)
         supposed = PRIOR_HAMS + wanted - float(in_tail.sum())
         mean = (float((in_tail * margins[order]).sum()) + supposed * PRIOR_MARGIN) / (wanted + PRIOR_HAMS)
-        lowest = LOWEST_SPAM + NOVICE_MARGIN * NOVICE_HAMS / (NOVICE_HAMS + hams_learned)
+        novice = NOVICE_MARGIN * NOVICE_HAMS / (NOVICE_HAMS + hams_learned)
+        lowest = LOWEST_SPAM + max(novice, UNSEEN_MARGIN * 0.5 ** (traffic / UNSEEN_MESSAGES))
         return min(max(mean + TAIL_DISTANCE, lowest), HIGHEST_SPAM)
 
     def ham(self, spam_cutoff: float) -> float:
