@@ -15,7 +15,7 @@ from bayesd.mail.addresses import MAX_ADDRESS, are_aligned, is_public_suffix
 from bayesd.mail.extract import Extract
 from bayesd.store.ledger import Ledger
 from bayesd.store.records import Action, Route, Rule
-from bayesd.store.rules import all_rules, is_ruled, rule_in_force, rules_in_force
+from bayesd.store.rules import all_rules, has_rules, is_ruled, rule_in_force, rules_in_force
 from bayesd.store.snapshot import Snapshot
 
 ANY_SENDER = ""
@@ -93,9 +93,10 @@ class RulesForMessage:
 
     def __init__(self, snapshot: Snapshot, users: UserNames, extract: Extract) -> None:
         self._snapshot, self._users, self._extract = snapshot, users, extract
-        names = {name for address in _senders(extract) for name in _names_for(address) if is_ruled(snapshot, name)}
+        addresses = _senders(extract) if has_rules(snapshot) else ()
+        names = {name for address in addresses for name in _names_for(address) if is_ruled(snapshot, name)}
         self._senders = sorted(names, key=lambda name: ("@" in name, len(name), name), reverse=True)
-        self._has_levels = is_ruled(snapshot, ANY_SENDER)
+        self._has_levels = bool(addresses) and is_ruled(snapshot, ANY_SENDER)
 
     def find(self, user: str) -> tuple[Rule | None, Rule | None]:
         """The rule that decides for this user, or else the level by which the model's score is to be read."""

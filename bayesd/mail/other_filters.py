@@ -22,6 +22,10 @@ _VERDICT = re.compile(rb"(?<![\w./@-])(?:spam|ham\b|junk|clean\b|innocent|phish|
 
 
 def as_sent(message: Raw) -> Raw:
+    return read_as_sent(message).raw
+
+
+def read_as_sent(message: Raw) -> Part:
     """The message without a filter's wrapper, its change to the subject, or its verdicts in the header."""
     part = read_message(message)
     for _ in range(_MOST_WRAPPERS):
@@ -30,17 +34,17 @@ def as_sent(message: Raw) -> Raw:
         message, part = original, read_message(original)
     verdicts, subject = _verdict_fields(part), _earlier_subject(part)
     if not (verdicts or subject):
-        return message
+        return part
     blank = BLANK_LINE.search(message, len(part.headers), _MOST_NOTICE_BYTES)
     if not blank and len(message) > _MOST_NOTICE_BYTES:  # no filter's doing, and slow to go through
-        return message
+        return part
     end = blank.start() + 1 if blank else len(message)
     header = message[:end]
     if verdicts:
         header = _ANY_FIELD.sub(lambda field: b"" if field[1].lower() in verdicts else field[0], header)
     if subject:
         header = _SUBJECT.sub(lambda _: b"Subject: " + subject + b"\n", header, count=1)
-    return joined(chain([header], blocks(message, end)))
+    return read_message(joined(chain([header], blocks(message, end))))
 
 
 def _wrapped(wrapper: Part, message: Raw) -> Raw | None:

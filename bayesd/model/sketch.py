@@ -86,7 +86,6 @@ def sketch(extract: Extract) -> bytes:
     speaker = text if extract.is_bounce else address if is_reply or is_sealed else b""
     subject = _letters(subject)
     topic = b"" if is_reply else subject  # a whole thread shares its subject
-    relay = _RELAY.search(headers, headers.find(b"received:"))
     site = _SITE.search(extract.links, 0, 100)
     list_name, list_and_kind = _list(extract, is_reply)
     return b"".join(
@@ -98,7 +97,7 @@ def sketch(extract: Extract) -> bytes:
             _digest(b"%d%d%b" % (answers, quotes, speaker), 2),
             _digest(address, 3),
             list_and_kind,
-            _digest((relay[1] or relay[2]).lower() if relay else b"", 2),
+            _digest(_relay(headers), 2),
             _digest(site[1].lower() if site else b"", 2),
         )
     )
@@ -157,6 +156,15 @@ def _list(extract: Extract, is_reply: bool) -> tuple[bytes, bytes]:
     else:  # a shop's receipts may speak of unsubscribing too, but they lack the fields that its newsletter has
         kind = _UNDECLARED if contains(extract.text[-_LONGEST_FOOTER:], b"nsubscribe") else 0
     return bytes([name >> 8 & 0xFF]), bytes([name & 0xFF & ~_KIND | kind])
+
+
+def _relay(headers: bytes) -> bytes:
+    """The pattern is slow, so it starts at the word before the first bracket."""
+    start = max(headers.find(b"received:"), 0)
+    if (bracket := headers.find(b"[", start)) < 0:
+        return b""
+    found = _RELAY.search(headers, max(headers.rfind(b" ", 0, max(bracket - 1, 0)), start))
+    return (found[1] or found[2]).lower() if found else b""
 
 
 def _address(extract: Extract) -> bytes:

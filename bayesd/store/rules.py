@@ -22,6 +22,10 @@ def rule_key(rule: Rule) -> bytes:
     return _prefix(rule.sender, rule.scope) + rule.stamp
 
 
+def has_rules(snapshot: Snapshot) -> bool:
+    return bool(snapshot.txn.cursor(snapshot.tables.rules).first())
+
+
 def is_ruled(snapshot: Snapshot, sender: str) -> bool:
     """Whether any scope has had a rule for this sender."""
     cursor, prefix = snapshot.txn.cursor(snapshot.tables.rules), _prefix(sender)
