@@ -6,7 +6,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 BUNDLE_SIZE = 16
-"""Messages that bulk work tokenizes together. Twice as many are no cheaper."""
+"""Messages that the daemon tokenizes together."""
+BULK_SIZE = 64
+"""Messages that a command takes through each step together. No sender waits for those."""
 _MOST_BYTES = 16 << 20
 
 

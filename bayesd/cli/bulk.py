@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from bayesd.chunks import BUNDLE_SIZE, chunked
+from bayesd.chunks import BULK_SIZE, chunked
 from bayesd.errors import TemporaryError
 from bayesd.processes import follow_parent
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_TASK_SIZE = 4 * BUNDLE_SIZE
 _WORTH_FORKING = 4  # tasks
 _MOST_AHEAD = 12  # tasks that are given out before the first one's results are taken
 _MOST_CHILDREN = 5  # more would only wait for the parent
@@ -29,10 +28,10 @@ def in_parallel(
 
     The work begins at once, so the caller can get ready meanwhile.
     """
-    children, tasks = min(len(os.sched_getaffinity(0)), _MOST_CHILDREN), chunked(items, _TASK_SIZE, weigh)
+    children, tasks = min(len(os.sched_getaffinity(0)), _MOST_CHILDREN), chunked(items, BULK_SIZE, weigh)
     first = list(islice(tasks, _MOST_AHEAD))
     if children == 1 or len(first) < _WORTH_FORKING:
-        return chain.from_iterable(map(function, chunked(chain.from_iterable(chain(first, tasks)), BUNDLE_SIZE)))
+        return chain.from_iterable(map(function, chain(first, tasks)))
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
@@ -58,4 +57,4 @@ def _start_child(function: Callable[[list[Any]], Iterable[Any]], parent: int) ->
 
 
 def _do(task: list[Any]) -> list[Any]:
-    return [result for bundle in chunked(task, BUNDLE_SIZE) for result in _function(bundle)]
+    return list(_function(task))

@@ -17,7 +17,7 @@ from bayesd.config import Config
 from bayesd.engine.engine import Engine
 from bayesd.engine.explain import PERSONAL, Explanation, explain
 from bayesd.errors import InputError
-from bayesd.mail.extract import Extract, extract
+from bayesd.mail.extract import Extract, extract_all
 from bayesd.store.receipts import Receipt, parse_id
 from bayesd.store.records import unpack_extract
 from bayesd.verdict import OPERATOR
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
     ids = [found for path in args.paths if parse_id(found := receipt_id(path)) and not os.path.lexists(path)]
     args.paths = [path for path in args.paths if receipt_id(path) not in ids]
     items = ((item, item.source) for item in path_items(args, config))
-    readings, explained = Readings(lambda raw: extract(raw, config.senders.authserv_ids), items), 0
+    readings, explained = Readings(lambda raws: extract_all(raws, config.senders.authserv_ids), items), 0
     with closing(open_for_scoring(config)) as engine:
         scanned = (_find_scanned(engine, each) for each in ids)
         for extracted, source, receipt in chain(scanned, ((*each, None) for each in readings)):

@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 import msgspec
 
-from bayesd.chunks import BUNDLE_SIZE, chunked
+from bayesd.chunks import BULK_SIZE, chunked
 from bayesd.cli.arguments import add_paths, path_items
 from bayesd.cli.ask import ask_daemon
 from bayesd.cli.output import printable, progress
@@ -40,9 +40,10 @@ def run(args: argparse.Namespace, config: Config) -> int:
 
 def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config) -> int:
     from bayesd.cli.reading import Readings
-    from bayesd.mail.extract import extract
+    from bayesd.mail.extract import extract_all
 
-    readings = Readings(lambda raw: extract(raw, config.senders.authserv_ids), ((item, item.source) for item in items))
+    tagged = ((item, item.source) for item in items)
+    readings = Readings(lambda raws: extract_all(raws, config.senders.authserv_ids), tagged)
 
     from bayesd.cli.store import open_for_scoring
 
@@ -51,7 +52,7 @@ def _score_here(items: Iterable[Item], args: argparse.Namespace, config: Config)
     is_watched = sys.stdout.isatty()
     if not is_watched and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(write_through=False)  # containers set PYTHONUNBUFFERED, which costs a write a line
-    for bundle in chunked(readings if is_watched else progress(readings, None, "scoring"), BUNDLE_SIZE):
+    for bundle in chunked(readings if is_watched else progress(readings, None, "scoring"), BULK_SIZE):
         scores = engine.score_all([reading for reading, _ in bundle], [[user]] * len(bundle))
         for (_, source), [score] in zip(bundle, scores, strict=True):
             _print(source, score, args.json)

@@ -11,9 +11,11 @@ from bayesd.chunks import chunked
 from bayesd.cli.output import counted, progress
 from bayesd.cli.reading import Readings
 from bayesd.config import Config
+from bayesd.mail.extract import extracts_from
+from bayesd.mail.identity import identity_of
 from bayesd.mail.mailboxes import Item
+from bayesd.mail.other_filters import read_as_sent
 from bayesd.mail.our_headers import find_id
-from bayesd.mail.reading import read_mail
 from bayesd.store.presence import yield_to_mail
 from bayesd.store.records import Sample, pack_extract
 from bayesd.verdict import Label
@@ -68,9 +70,10 @@ def teach(
 
 
 def read_lessons(config: Config, tagged: Iterable[tuple[Item, T]]) -> Readings[Reading, T]:
-    def read(message: bytes) -> Reading:
-        extract, identity = read_mail(message, config.senders.authserv_ids, unwrap=True)
-        return identity, pack_extract(extract), find_id(message)
+    def read(messages: list[bytes]) -> Iterable[Reading]:
+        parts = list(map(read_as_sent, messages))
+        packed = list(map(pack_extract, extracts_from(parts, config.senders.authserv_ids)))
+        return zip(map(identity_of, parts), packed, map(find_id, messages), strict=True)
 
     return Readings(read, tagged)
 

@@ -1,6 +1,7 @@
 """The extract: a bounded, faithful reading of a message, and all of it that the ledger keeps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from itertools import repeat
 
 import msgspec
 
@@ -10,7 +11,7 @@ from bayesd.mail.links import link_targets
 from bayesd.mail.mime import Part, decode_words, read_message
 from bayesd.mail.origin import NO_ENVELOPE, Envelope, envelope_sender, outside_hops
 from bayesd.mail.raw import Raw
-from bayesd.mail.sender import read_sender
+from bayesd.mail.sender import Sender, read_sender
 from bayesd.mail.signals import signals_of
 from bayesd.mail.subject_tags import untagged
 from bayesd.mail.text import as_read
@@ -66,9 +67,24 @@ def extract(raw: Raw, authserv_ids: Collection[str] = ()) -> Extract:
     return extract_from(read_message(raw), authserv_ids)
 
 
+def extract_all(raws: Iterable[Raw], authserv_ids: Collection[str] = ()) -> list[Extract]:
+    return extracts_from(list(map(read_message, raws)), authserv_ids)
+
+
 def extract_from(message: Part, authserv_ids: Collection[str] = (), envelope: Envelope = NO_ENVELOPE) -> Extract:
-    sender = read_sender(message, authserv_ids)
-    body = read_body(message)
+    return extracts_from([message], authserv_ids, envelope)[0]
+
+
+def extracts_from(
+    messages: Sequence[Part], authserv_ids: Collection[str] = (), envelope: Envelope = NO_ENVELOPE
+) -> list[Extract]:
+    """Each step is done for all the messages before the next, so that its code stays in the processor's caches."""
+    senders = [read_sender(message, authserv_ids) for message in messages]
+    bodies = list(map(read_body, messages))
+    return list(map(_assemble, messages, senders, bodies, repeat(envelope)))
+
+
+def _assemble(message: Part, sender: Sender, body: Body, envelope: Envelope) -> Extract:
     subject, name = _line(message.field(b"subject"), body), _line(message.field(b"from"), body)
     return_path = _valid(envelope_sender(message, envelope))
     return Extract(

@@ -8,8 +8,6 @@ import re
 from collections.abc import Iterable
 from enum import IntFlag
 
-from bayesd.mail.mime import BLANK_LINE, decode_words
-
 RECALL_KEYWORD = "$BayesdRecalled"
 """The IMAP keyword on a message that `bayesd recall` moved to Junk."""
 
@@ -72,6 +70,8 @@ def from_apple_plist(plist: bytes) -> Flag:
 
 def from_header(entry: bytes) -> tuple[Flag, tuple[str, ...]]:
     """The flags and the Gmail labels, from the header fields that an mbox's writer adds."""
+    from bayesd.mail.mime import BLANK_LINE, decode_words  # takes 35 ms, which a question to the daemon need not spend
+
     end = BLANK_LINE.search(entry, 0, _MOST_HEADER_BYTES)
     fields: dict[bytes, bytes] = {}
     for name, value in _STORE_FIELD.findall(b"\n" + entry[: end.start() if end else _MOST_HEADER_BYTES]):
