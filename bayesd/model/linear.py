@@ -17,7 +17,7 @@ from bayesd.model.rarity import Rarity
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
-VERSION = 13
+VERSION = 14
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, times its rarity. Then its view is scaled to one length."""
@@ -51,7 +51,7 @@ FADE, FADE_LOAD = 0.5, 12.0
 """Every slot is multiplied by FADE, in turn, in the time that FADE_LOAD counts a slot are written."""
 KEYS_PER_LESSON = 1100
 """About; it gives the count that a slot holds by chance."""
-ONE_SIDED_AIM, ONE_SIDED_ALLOWANCE = 0.3, 0.4
+ONE_SIDED_AIM, ONE_SIDED_ALLOWANCE = 0.6, 0.4
 """While only spam is reported, nothing holds ham in place: steps to spam get shorter, and junked ham is believed."""
 
 _Views = list[tuple[int, int, float, float, float]]
