@@ -1,4 +1,4 @@
-"""What each view, fact and rule of the learner is worth, by replaying mail without it. See docs/ablation.md.
+"""What each view, fact and rule of the learner is worth, by replaying mail without it. See docs/model.md.
 
 usage: python -m benchmarks.ablation CORPUS... [--seeds N] [--messages N] [--only TEXT]
 
