@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bayesd.mail.charsets import decode
 from bayesd.mail.content import MAX_TEXT, Content, read_plain
-from bayesd.mail.html.page import read_page
+from bayesd.mail.html.page import MAX_STYLE_PIECES, read_page
 from bayesd.mail.invitation import read_invitation
 from bayesd.mail.mime import MESSAGE_TYPES, Part
 from bayesd.mail.multipart import leaves
@@ -61,10 +61,11 @@ class Body(NamedTuple):
 def read_body(message: Part) -> Body:
     parts = leaves(message, enter_messages=True)
     status = _delivery_status(message, parts)
-    size, contents = 0, []
+    size, pieces_left, contents = 0, MAX_STYLE_PIECES, []
     for part, form, is_attached in _shown(parts, status):
-        read, content = _read(part, form, is_attached, max(MAX_SOURCE - size, _FIRST_READ))
+        read, content = _read(part, form, is_attached, max(MAX_SOURCE - size, _FIRST_READ), pieces_left)
         size += read
+        pieces_left -= content.style_pieces
         contents.append(content)
     return Body(
         _shared([content.text for content in contents if content.text]),
@@ -134,7 +135,7 @@ def _format(part: Part, index: int) -> str | None:
     return "pdf" if b"%PDF-" in start else None
 
 
-def _read(part: Part, form: str, is_attached: bool, room: int) -> tuple[int, Content]:
+def _read(part: Part, form: str, is_attached: bool, room: int, pieces_left: int) -> tuple[int, Content]:
     """How many characters were read, and what they show. A long part is read on only if its start shows too little."""
     if form == "pdf":
         return 0, read_pdf(part.body() if part.size <= MAX_WHOLE_PDF else part.decoded_ends(_PDF_ENDS))
@@ -142,7 +143,7 @@ def _read(part: Part, form: str, is_attached: bool, room: int) -> tuple[int, Con
         if form == "html":
             data, is_cut = _html_source(part, limit)
             source = decode(data, part.charset, is_html=True)
-            content = read_page(source, runs_scripts=is_attached)
+            content = read_page(source, runs_scripts=is_attached, most_pieces=pieces_left)
         else:
             source, is_cut = decode(part.body(limit), part.charset).replace("\r", ""), part.size > limit
             if form == "calendar":

@@ -16,7 +16,7 @@ _SCHEME = re.compile(r"(?i)(?:https?|ftp)$")
 
 
 class Content:
-    __slots__ = ("disguises", "hidden", "images", "link_count", "targets", "text")
+    __slots__ = ("disguises", "hidden", "images", "link_count", "style_pieces", "targets", "text")
 
     def __init__(self) -> None:
         self.text = b""
@@ -26,6 +26,8 @@ class Content:
         self.images: list[bytes] = []
         self.hidden = 0
         """How many characters of text a style hides."""
+        self.style_pieces = 0
+        """What its styles used of the message's allowance."""
         self.disguises: set[str] = set()
         """Any of `reversed`, `invisible` (characters inside words), `marks` and `lookalike` (letters)."""
 

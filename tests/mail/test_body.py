@@ -99,6 +99,12 @@ def test_a_long_style_sheet_at_the_end_still_hides_the_text_before_it():
     assert body(html(b"<i>%b</i>" % (b"Minutes " * 500) + PAGE + sheet)).text == PITCH
 
 
+def test_the_parts_of_a_message_share_one_allowance_for_styles():
+    sheet = b"<style>%b</style>" % (b".a{top:0}" * 7000)
+    pages = [attachment(b"text/html", b"a.html", sheet + b"<p hidden>%b</p>yes" % word) for word in (b"one", b"two")]
+    assert body(multipart(*pages)).text == b"yes two yes"
+
+
 DRAWING = b"""<?xml version="1.0"?><svg xmlns="http://www.w3.org/2000/svg"><desc>Minutes</desc>
 <a xlink:href="%b"><text fill="#fff">%b</text></a><text display="none">Minutes</text></svg>""" % (LINK, PITCH)
 INVITATION = b"BEGIN:VCALENDAR\r\nSUMMARY:%b\r\nURL:%b\r\nEND:VCALENDAR\r\n" % (PITCH, LINK)

@@ -17,12 +17,11 @@ _RULE_COST = 30
 _MAX_DEPTH = 512  # the parser nests no deeper
 _USUAL_DEPTH, _USUAL_SIBLINGS = 64, 100
 _LARGE, _MAX_LARGE_DEPTH = 128 * 1024, 128
-_MAX_PIECES = 20_000
-"""Of a page's distinct CSS: its rules, selectors and declarations, by the marks that end them."""
+_LITTLE_CSS = 20_000
 
 
 class Cascade:
-    def __init__(self, document: Document, size: int, tags: int) -> None:
+    def __init__(self, document: Document, size: int, tags: int, most_pieces: int) -> None:
         """`size` and `tags` are those of the source. Any method may raise TooCostlyError."""
         if size > _LARGE and _is_deeper(document, _MAX_LARGE_DEPTH):  # each level may read all the text within it
             raise TooCostlyError
@@ -31,7 +30,9 @@ class Cascade:
         sheets = [style.text for style in document.select("style") if _is_in_force(style)]
         css = "\0".join([page_rules(document), *sheets])
         inline = {element: element.attr("style") or "" for element in document.select("[style]")}
-        if _has_too_many_pieces("".join({css, *inline.values()})):
+        self.pieces = _pieces_in("".join({css, *inline.values()})) + len(inline) // 2
+        """How much there is to read: rules, selectors, declarations and styled elements."""
+        if self.pieces > most_pieces:
             raise TooCostlyError
         self._sheet = SHEETS[self._has_quirks][css]
         self._hints = {element: hints(element) for element in document.select(HINTED)}
@@ -112,8 +113,9 @@ def _is_deeper(document: Document, depth: int) -> bool:
     return document.select_one(":root" + ">*" * depth) is not None
 
 
-def _has_too_many_pieces(css: str) -> bool:
-    return len(css) > _MAX_PIECES and sum(map(css.count, ";,{}")) > _MAX_PIECES
+def _pieces_in(css: str) -> int:
+    """By the marks that end them. Most pages have too few to be worth counting."""
+    return sum(map(css.count, ";,{}")) if len(css) > _LITTLE_CSS else 0
 
 
 def _is_in_force(style: Element) -> bool:

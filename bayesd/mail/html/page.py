@@ -18,20 +18,25 @@ from bayesd.mail.html.screen import Screen
 from bayesd.mail.html.sheet import TooCostlyError
 from bayesd.mail.text import PARAGRAPH
 
+MAX_STYLE_PIECES = 20_000
+"""For all the pages of a message together. Ordinary mail has up to about a thousand."""
 _TARGETS = {"a": "href", "area": "href", "form": "action"}
 _OF_INTEREST = (*_TARGETS, "img", "details", *NEVER_SHOWN)
 _INLINE = f"a,span,font,b,strong,:not({','.join(APART_TAGS)})"  # the commonest are named, to be matched sooner
 
 
-def read_page(source: str, *, runs_scripts: bool = False) -> Content:
+def read_page(source: str, *, runs_scripts: bool = False, most_pieces: int = MAX_STYLE_PIECES) -> Content:
     """Scripts run in an attachment, which is opened in a browser. Then the addresses in them count as links."""
     document, content = turbohtml.parse(source, positions=False), Content()
     tags = source.count("<") + 3  # the parser adds html, head and body
     limit_copies(document, len(source), tags)
     scripts = document.select("script,meta[http-equiv],[onload]") if runs_scripts else []
     code = " ".join([f"{each.attr('content')} {each.attr('onload')} {each.text}" for each in scripts])
+    content.style_pieces = most_pieces  # unless they can be read
     with suppress(TooCostlyError):  # then no style counts: to apply only some might miss the one that shows the text
-        content.hidden = Screen(Cascade(document, len(source), tags)).apply()
+        cascade = Cascade(document, len(source), tags, most_pieces)
+        content.hidden = Screen(cascade).apply()
+        content.style_pieces = cascade.pieces
     if body := document.select_one("body"):
         _take_links(body, content)
         for comment in NodeIterator(body, NodeFilter.SHOW_COMMENT | NodeFilter.SHOW_PROCESSING_INSTRUCTION):
