@@ -24,7 +24,7 @@ from tests.support.corpora import ARCHIVES, corpus_dir
 PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
 SEEDS = range(1, 6)
 SHUFFLED = ("mixed", "spamassassin")
-"""Each further seed also gives these corpora another order. The others are replayed as they were delivered."""
+"""These are also replayed with each further seed, in another order."""
 
 # 1-ROCA%, and ham junked / spam missed where that was recorded.
 PEERS = {
@@ -52,7 +52,7 @@ Figures = tuple[float, float, float, float]
 def measure(corpus: Path, regime: Regime, seed: int) -> Figures:
     config = Config()
     entries = from_index(corpus, config.limits.message_size)
-    if seed != SEEDS[0] and corpus.name in SHUFFLED:
+    if seed != SEEDS[0]:
         random.Random(seed).shuffle(entries)
     results = Results.of(replay(entries, (SITE if regime == "site" else Plan(regime))._replace(seed=seed), config))
     junked, unsure = results.verdicts == "spam", results.verdicts[2000:] == "unsure"
@@ -93,7 +93,7 @@ def main() -> None:
         jobs = {
             (name, regime): [pool.submit(measure, corpora[name], regime, seed) for seed in seeds]
             for name, regime in PEERS
-            for seeds in [SEEDS if regime == "site" else SEEDS[:1]]
+            for seeds in [SEEDS if regime == "site" and name in SHUFFLED else SEEDS[:1]]
         }
         measured = {key: [job.result() for job in runs] for key, runs in progress(jobs.items(), len(jobs), "Replaying")}
     print(new_table := results_table(measured), end="")

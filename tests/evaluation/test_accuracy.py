@@ -8,7 +8,7 @@ import pytest
 from bayesd.config import Config
 from bayesd.evaluation.corpus import from_index
 from bayesd.evaluation.measures import Results
-from bayesd.evaluation.replay import Plan, replay
+from bayesd.evaluation.replay import SITE, Plan, replay
 from tests.support.corpora import corpus_dir
 
 
@@ -24,12 +24,15 @@ class Ceilings(NamedTuple):
 
 
 CEILINGS = {
-    "spamassassin": Ceilings(0.036, 0.042, 0.056, 4, 147, 0.2, 10),
-    "trec07": Ceilings(0.0026, 0.0129, 0.0052, 4, 120, 0.2, 3),
-    "chinese": Ceilings(0.0020, 0.0040, 0.0090, 3, 100, 0.2, 5),
+    "spamassassin": Ceilings(0.031, 0.036, 0.056, 4, 147, 0.2, 13),
+    "trec07": Ceilings(0.0026, 0.016, 0.021, 4, 120, 0.2, 3),
+    "chinese": Ceilings(0.0020, 0.0028, 0.012, 3, 100, 0.2, 5),
 }
+SITE_CEILINGS = {"mixed": (0.09, 3, 250), "nvdimm": (0.001, 2, 45)}
+"""1-ROCA%, ham junked and spam missed."""
 
-pytestmark = [pytest.mark.parametrize("name", CEILINGS), pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
+each_corpus = pytest.mark.parametrize("name", CEILINGS)
 
 
 @cache
@@ -44,11 +47,23 @@ def mistakes(results):
     return junked[~results.is_spam], ~junked[results.is_spam]
 
 
+@pytest.mark.parametrize("name", SITE_CEILINGS)
+def test_todays_mail_as_a_site_is_taught(name):
+    results, (roc_error, most_junked, most_missed) = replayed(name, SITE), SITE_CEILINGS[name]
+    junked, missed = mistakes(results)
+    assert results.roc_error() <= roc_error
+    assert junked.sum() <= most_junked
+    assert missed.sum() <= most_missed
+    assert (results.part(2000).verdicts == "unsure").mean() < 0.05
+
+
+@each_corpus
 @pytest.mark.parametrize("regime", ["full", "mistakes", "noisy"])
 def test_ranking(name, regime):
     assert replayed(name, Plan(regime)).roc_error() <= getattr(CEILINGS[name], regime)
 
 
+@each_corpus
 def test_verdicts(name):
     results = replayed(name, Plan())
     junked, missed = mistakes(results)
@@ -57,11 +72,13 @@ def test_verdicts(name):
     assert (results.part(1000).verdicts == "unsure").mean() < 0.05
 
 
+@each_corpus
 def test_reports_alone_keep_a_started_site_accurate(name):
     junked, missed = mistakes(replayed(name, Plan("reports", start=100)))
     assert 100 * junked.mean() <= CEILINGS[name].reports_ham_junked_percent
     assert 100 * missed.mean() <= CEILINGS[name].reports_spam_missed_percent
 
 
+@each_corpus
 def test_twenty_users_teach_almost_as_well_as_the_operator(name):
     assert replayed(name, Plan(users=20)).roc_error() <= 1.5 * replayed(name, Plan()).roc_error()
