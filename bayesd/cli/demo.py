@@ -82,12 +82,12 @@ class _Daemon(NamedTuple):
         self.send("proxy", "sender@example.org", recipient, message)
         maildir = self.folder / "data" / "Maildir"
         (file,) = maildir.glob("**/new/*")
-        stamped = file.read_bytes().replace(b"\n", b"\r\n")  # as SMTP carries it
+        received = file.read_bytes().replace(b"\n", b"\r\n")  # as SMTP carries it
         folder = "Inbox" if file.parents[1] == maildir else "Junk"
         file.rename(file.parents[1] / "cur" / file.name)
-        _expect(stamped.endswith(message), "a message was changed on its way")
-        verdict, probability, _ = read_message(stamped).field(b"x-bayesd").decode().split("; ")
-        return _Delivered(stamped, folder, verdict, probability)
+        _expect(received.endswith(message), "a message was changed on its way")
+        verdict, probability, *_ = read_message(received).field(b"x-bayesd").decode().split("; ")
+        return _Delivered(received, folder, verdict, probability)
 
 
 @contextmanager

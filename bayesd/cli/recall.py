@@ -7,7 +7,7 @@ import os
 
 from bayesd.cli.arguments import receipt_id
 from bayesd.cli.output import confirm, counted, printable, warn
-from bayesd.cli.store import open_engine, stand_in_for_keeper
+from bayesd.cli.store import after_teaching, open_engine
 from bayesd.config import Config
 from bayesd.errors import UsageError
 from bayesd.protocols.recall import Copy, Findings, Recall
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace, config: Config) -> int:
         else:
             print(f"Moved {_copies(len(moves.moved))} to Junk. To put them back: bayesd recall {args.id} --undo")
         recall.teach(moves, None if args.undo else "spam", "cli")
-        stand_in_for_keeper(engine)
+        after_teaching(engine)
     for fault in faults:
         warn(fault)
     return os.EX_TEMPFAIL if faults else os.EX_OK

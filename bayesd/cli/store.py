@@ -13,6 +13,8 @@ from bayesd.errors import TemporaryError
 from bayesd.model.features import Features
 from bayesd.store.presence import running
 
+_QUICK_REPLAY = 10_000  # lessons
+
 
 def open_engine(config: Config, *, create: bool = False) -> Engine:
     gc.freeze()  # as in `main`, for the modules imported since; the store's objects come after, so they do get closed
@@ -21,15 +23,20 @@ def open_engine(config: Config, *, create: bool = False) -> Engine:
 
 def open_for_scoring(config: Config) -> Engine:
     engine = open_engine(config)
-    stand_in_for_keeper(engine)
+    if not running(config.data_dir):  # then nobody else does the upkeep
+        _maintain(engine)
     return engine
 
 
-def stand_in_for_keeper(engine: Engine) -> None:
-    """With no daemon, nobody else would do the upkeep. If it fails, the next command tries again."""
-    if not running(engine.config.data_dir):
-        with suppress(TemporaryError):
-            engine.maintain()
+def after_teaching(engine: Engine) -> None:
+    """Upkeep makes a correction exact. If that may take long, it is left to the daemon."""
+    if engine.lesson_count() <= _QUICK_REPLAY or not running(engine.config.data_dir):
+        _maintain(engine)
+
+
+def _maintain(engine: Engine) -> None:
+    with suppress(TemporaryError):  # the keeper, or the next command, tries again
+        engine.maintain()
 
 
 def _featurize_on_all_cores(packed_extracts: Iterable[bytes], total: int) -> Iterable[Features]:

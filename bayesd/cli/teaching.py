@@ -51,7 +51,7 @@ def teach(
         yield_to_mail(config.data_dir)
     readings = read_lessons(config, chain(first, words))
 
-    from bayesd.cli.store import stand_in_for_keeper
+    from bayesd.cli.store import after_teaching
 
     engine = open_for_teaching(config, create=create)
     user, tally, spam = engine.users.name(address), Counter[str](), set[bytes]()
@@ -64,7 +64,7 @@ def teach(
                     lessons = without_reported(engine, lessons, tally)
                 tally.update(engine.learn(lessons, user, "cli", batch, owners))
     if not batch:
-        stand_in_for_keeper(engine)
+        after_teaching(engine)
     print_outcomes(engine, tally, readings.skipped)
     return readings.exit_code
 

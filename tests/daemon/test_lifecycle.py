@@ -28,7 +28,7 @@ def test_it_says_where_its_store_and_token_are_and_logs_no_secret(tmp_path, monk
         systemd.bind(f"\0bayesd-test-{os.getpid()}")
         systemd.settimeout(30)
         monkeypatch.setenv("NOTIFY_SOCKET", f"@bayesd-test-{os.getpid()}")
-        with Daemon(tmp_path) as daemon:
+        with Daemon(tmp_path, "--relay", f"maildir:{tmp_path}/Maildir") as daemon:
             assert b"READY=1" in iter(lambda: systemd.recv(100), b"")
             send(daemon, message("secret subject", "secret body"))
     assert daemon.process.returncode == 0
@@ -61,7 +61,7 @@ def test_a_lesson_counts_for_the_very_next_message_in_every_worker(tmp_path):
         assert daemon.metric("bayesd_messages_total") == 12
 
 
-def test_the_keeper_makes_a_correction_exact_and_folds_the_ledger(tmp_path):
+def test_the_keeper_makes_a_correction_exact_and_expires_the_oldest_lessons(tmp_path):
     train(tmp_path / "data")
     with Daemon(tmp_path, settings="[store]\nmax_lessons = 200") as daemon:
         wait_for(lambda: (status := api(daemon, "status"))["lessons"] == 180 and status["settled"])
@@ -70,7 +70,7 @@ def test_the_keeper_makes_a_correction_exact_and_folds_the_ledger(tmp_path):
         assert api(daemon, "score", probes()[0]) != before
         api(daemon, "forget", probes()[0])
         wait_for(lambda: api(daemon, "score", probes()[0]) == before)
-        assert (daemon.status()["spam"], daemon.status()["ham"]) == (150, 150)
+        assert (daemon.status()["spam"], daemon.status()["ham"]) == (30, 150)  # the spam was taught first
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])

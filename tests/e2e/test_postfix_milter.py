@@ -16,6 +16,7 @@ from tests.support.programs import program
 
 SPAM, HAM = samples("spam", 1, seed=1)[0], samples("ham", 1, seed=1)[0]
 FORGED = b"X-Spam-Flag: YES\r\nx-bayesd: spam;\r\n id=0\r\nX-SPAM-FLAG : YES\r\nX-Spam-Status: Yes\r\n"
+RECEIVED = b"Received: from client.example.org (localhost [127.0.0.1]) by mail.example.com\r\n"
 AWKWARD = message("One\n\ttwo", ".A dot\n" + "long " * 40_000, headers="X-Tight:none\nX-Loose:   three\nX-Empty:\n")
 
 
@@ -75,7 +76,7 @@ def test_the_message_is_read_as_it_was_sent(daemon, postfix):
     with connect(postfix) as client:
         above, _ = queue(postfix, client, AWKWARD)
     receipt, sample = daemon.receipt(find_id(above))
-    scanned, sent = (unpack_extract(each.packed_extract) for each in (sample, read_sample(AWKWARD)))
+    scanned, sent = (unpack_extract(each.packed_extract) for each in (sample, read_sample(RECEIVED + AWKWARD)))
     assert (receipt.users, sample.identity) == (["inbox@example.com"], read_sample(AWKWARD).identity)
     assert (scanned.subject, scanned.text, scanned.headers) == (sent.subject, sent.text, sent.headers)
 
