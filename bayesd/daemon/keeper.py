@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
 _TIDY_SECONDS = 5
 _SAMPLE_SECONDS = 1
+_SAMPLE_PATIENCE_NS = 45 * 10**9  # so that a quiet site does not sync the disk, and move its scores, for each message
 _RETRY_SECONDS = 5
 _LULL_SECONDS = 2
 _LONGEST_BURST_SECONDS = 120
@@ -49,7 +50,7 @@ def keep(config: Config, ready: Callable[[], None]) -> None:
                     engine.tidy()
             if time.monotonic() >= next_sample and not engine.is_read_only:
                 next_sample = time.monotonic() + _SAMPLE_SECONDS
-                engine.automatic.take(time.time_ns())
+                engine.automatic.take(time.time_ns(), _SAMPLE_PATIENCE_NS)
             with metrics.writing("checkpoint"):
                 engine.maintain(is_lull=corrections.is_lull())
         except TemporaryError as error:

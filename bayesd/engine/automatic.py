@@ -1,7 +1,7 @@
 """Automatic lessons: a sample of the traffic, taken from the receipts, that nobody has labelled.
 
 They are ledger records on the route `auto`, kept apart from people's lessons so that they push none out. Each is
-written within seconds of the scan, because the model must see a new banner or relay as soon as it appears. The model
+written within a minute of the scan, because the model must see a new banner or relay as soon as it appears. The model
 decides what one is worth, and takes it back when a person labels the message: see `Model.learn_unreported`.
 """
 
@@ -35,8 +35,11 @@ class Automatic:
         self._cap = settings.auto_lessons if receipts.enabled else 0
         self._lifetime = settings.receipt_days * _DAY
 
-    def take(self, now: int) -> int:
-        """Make lessons of the next few receipts, and say how many receipts that was. `now` is in nanoseconds."""
+    def take(self, now: int, patience: int = 0) -> int:
+        """Make lessons of the next few receipts, and say how many receipts that was. Times are in nanoseconds.
+
+        Too few to fill a commit are left to wait for more, until the first is as old as `patience`.
+        """
         with self._ledger.read() as snapshot:
             head, sampling = snapshot.head, snapshot.sampling()
         if not self._cap or min(head.spam, head.ham) < MIN_LESSONS:
@@ -46,6 +49,8 @@ class Automatic:
         booked = max(sampling.booked_until, now)
         room = min((now + _DAY - booked) // _PACE, LESSONS_A_CALL)
         found = self._receipts.incoming(max(sampling.through, now - _OLDEST), now - _YOUNGEST, room) if room > 0 else []
+        if len(found) < room and all(receipt.time_ns > now - patience for receipt, _ in found):
+            return 0
         if found:
             with self._ledger.write() as commit:
                 taken = sum(_enter(commit, receipt, sample) for receipt, sample in found)

@@ -334,12 +334,12 @@ def test_nodes_share_their_automatic_lessons_and_erase_them_together(join):
         agree(nodes, 20)
 
     for node, user, label in ((a, "first@example.com", "spam"), (b, "second@example.com", "ham")):
-        for raw in samples(label, 6, seed=2):
+        for raw in samples(label, 16, seed=2):
             send(node, raw, user)
-    have(12)
+    have(32)
     assert view(a) != before
     a.run("erase", "--user", "second@example.com", "--yes")
-    have(6)
+    have(16)
     b.run("undo", "--route", "auto", "--yes")
     have(0)
     assert view(a) == before

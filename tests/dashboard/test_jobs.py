@@ -149,7 +149,7 @@ def test_rules_and_levels_are_added_changed_and_removed(phone, api):
 
 
 def test_what_the_filter_taught_itself_is_seen_and_undone(phone, api):
-    wait_for(lambda: api.listed("/api/lessons", route="auto"))
+    wait_for(lambda: api.listed("/api/lessons", route="auto"), 90)
     given = api.get("/api/accounts")["total"]["lessons"]
     log_in(phone, api.daemon, "lessons")
     phone.get_by_role("link", name="What it taught itself").click()

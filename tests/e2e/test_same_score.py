@@ -15,7 +15,7 @@ from tests.support.postfix import Postfix
 from tests.support.spamd import spamc
 
 USER = "inbox@example.com"
-SETTINGS = 'senders.authserv_ids = ["mx.example.com"]'
+SETTINGS = 'senders.authserv_ids = ["mx.example.com"]\nstore.auto_lessons = 0'
 RESULTS = b"Authentication-Results: mx.example.com; dkim=pass header.d=example.org\r\n"
 RETURN_PATH = b"Return-Path: <office@example.org>\r\n"
 RECEIVED = b"Received: from client.example.org (client.example.org [192.0.2.1])\r\n\tby mx.example.com; today\r\n"

@@ -47,6 +47,13 @@ def automatic(engine):
     return [*engine.history(Selection(route="auto"))]
 
 
+def test_a_few_wait_for_more_but_not_for_long(taught):
+    engine, patience = taught(), 45 * SECOND
+    scan(engine, TRAFFIC[: LESSONS_A_CALL + 3])
+    assert [engine.automatic.take(time.time_ns(), patience) for _ in range(2)] == [LESSONS_A_CALL, 0]
+    assert engine.automatic.take(time.time_ns() + patience, patience) == 3
+
+
 def test_they_teach_without_a_replay_and_count_as_nobodys_lessons(taught):
     engine = taught()
     before = log_odds(engine)
