@@ -10,6 +10,7 @@ import time
 import urllib.request
 from contextlib import suppress
 from functools import partial
+from itertools import cycle, islice
 
 import psutil
 
@@ -18,6 +19,7 @@ from bayesd.config import Store
 from bayesd.store.receipts import Receipts
 
 BAYESD = (sys.executable, "-m", "bayesd")
+_PORTS = islice(cycle(range(12_000, 32_000)), os.getpid() * 997 % 20_000, None)  # each process starts elsewhere
 
 
 def wait_for(condition, seconds=30):
@@ -37,8 +39,10 @@ def is_alive(process):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """A new one each time, from below the range that the kernel hands out, so that no connection takes it meanwhile."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 def run_bayesd(command, *args, stdin=b"", code=0):
