@@ -30,7 +30,7 @@ from tests.support.mail import open_engine, samples
 
 KEPT = Path(__file__).parent / "formats"
 USER = "desk@example.com"
-FORMATS = sorted(int(path.name.partition(".")[0]) for path in KEPT.glob("*.tar.xz"))
+FORMATS = range(1, FORMAT + 1)
 
 
 @pytest.fixture(params=FORMATS)
@@ -164,6 +164,8 @@ def keep_a_store(folder):
         teach(engine, [mail["wanted"]], label, USER, "imap")
     for user in ("office@example.com", "sales@example.com"):
         teach_both(engine, 1, seed=3, user=user, route="mail")
+    engine.rules.set([engine.rules.draft("block", "pest.example"), engine.rules.draft("strict", None, USER)], "cli")
+    engine.correspondents.note([USER], ["friend@example.org"], b"<1@example.com>")
     engine.close()
     options = "--data", folder / "data", "--config", folder / "bayesd.toml"
     run_bayesd("undo", "--user", "office@example.com", "--yes", *options)
