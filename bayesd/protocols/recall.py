@@ -9,6 +9,7 @@ script, so they teach nothing. Every call here blocks.
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from zlib import crc32
 
@@ -30,6 +31,7 @@ from bayesd.verdict import OPERATOR, Label
 _ORIGIN_KEYWORD = "$BayesdFrom"
 _FIELDS = ("user", "mailbox", "mailbox-guid", "uid", "flags", "hdr.x-bayesd")
 _IDS_A_SEARCH = 100
+_ACCOUNTS_AT_ONCE = 4
 _MOST_LESSONS = 20
 """More near-copies would add nothing but weight to their words."""
 _DAY = 86400
@@ -173,18 +175,24 @@ class Recall:
         self, findings: Findings, is_due: Callable[[Copy], bool], move: Callable[[Copy, list[str]], None]
     ) -> Moves:
         """Each account is searched again, since its owner may have moved the mail since the preview."""
-        ids_of, moves = defaultdict[str, set[str]](set), Moves()
+        ids_of = defaultdict[str, set[str]](set)
         for copy in filter(is_due, findings.copies):
             ids_of[copy.account].add(copy.id)
-        for account, ids in ids_of.items():
+
+        def in_one(account: str) -> Moves:
+            moves = Moves()
             try:
                 folders = self._dovecot.folders(account)
-                for copy in filter(is_due, list(self._copies(account, sorted(ids)))):
+                for copy in filter(is_due, list(self._copies(account, sorted(ids_of[account])))):
                     move(copy, folders)
                     moves.moved.append(copy)
             except (TemporaryError, NoSuchAccount) as error:
                 moves.faults.append(f"{account}: {error}")
-        return moves
+            return moves
+
+        with ThreadPoolExecutor(_ACCOUNTS_AT_ONCE) as threads:
+            done = list(threads.map(in_one, ids_of))
+        return Moves([copy for each in done for copy in each.moved], [fault for each in done for fault in each.faults])
 
     def _move_to_junk(self, copy: Copy, folders: list[str]) -> None:
         """The keywords go on first, so that no copy lies in Junk without them, whenever this is interrupted."""
