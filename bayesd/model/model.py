@@ -86,7 +86,7 @@ class Model:
     def review(self, score: Score, sketch: bytes, user: str) -> Score:
         """A score that is not ham, once the message's source and the operator's near-copies are considered."""
         if not self.missing() and (stamp := self._corrections.ham_lesson(sketch)):
-            return score.overruled("ham", by_lesson(stamp))
+            return Score("ham", self._calibration.as_ham(score.log_odds, score.cutoff), score.cutoff, by_lesson(stamp))
         if score.verdict == "spam" and self._sources.is_spared(sketch, user):
             return Score("unsure", score.cutoff - _SPARED, score.cutoff, "only one account has junked this source")
         return score

@@ -25,7 +25,7 @@ class Ceilings(NamedTuple):
 
 CEILINGS = {
     "spamassassin": Ceilings(0.031, 0.036, 0.056, 4, 147, 0.2, 13),
-    "trec07": Ceilings(0.0026, 0.016, 0.021, 4, 120, 0.2, 3),
+    "trec07": Ceilings(0.0026, 0.016, 0.016, 4, 120, 0.2, 3),
     "chinese": Ceilings(0.0020, 0.0028, 0.012, 3, 100, 0.2, 5),
 }
 SITE_CEILINGS = {"mixed": (0.09, 3, 250), "nvdimm": (0.001, 2, 45)}

@@ -1,5 +1,7 @@
 """How much one account can change, for itself and for others. Run with -s to see the figures."""
 
+from statistics import median
+
 import pytest
 from msgspec.structs import replace
 
@@ -92,9 +94,13 @@ def test_the_operators_ham_holds_for_near_copies_and_not_for_imitations(new_site
     site.teach(only("spam", mail[1200:1400]), "spam", USERS[2])
     copies = [resent(each, text=each.text.replace(b"1", b"7") + b" Reference 4417.") for each in firm]
     assert [site.verdict(each) for each in copies] == ["ham"] * 8
+    usual = median(site.engine.score(each).log_odds for each in only("ham", mail[1400:1600]))
+    assert all(score.by.startswith("lesson") and score.log_odds > usual for score in map(site.engine.score, copies))
     relay = b"\nreceived: from a.elsewhere.example (a.elsewhere.example [192.0.2.4])"
     for changes in ({"links": b"elsewhere.example/pay"}, {"sender": b"<pay@elsewhere.example>"}):
-        assert site.junked([replace(each, **changes) for each in copies]) >= 7
+        imitations = [replace(each, **changes) for each in copies]
+        assert "ham" not in map(site.verdict, imitations)
+        assert site.junked(imitations) >= 6
     assert site.junked([replace(each, headers=each.headers + relay) for each in copies]) >= 7
     site.teach(firm, "spam", OPERATOR, "dashboard")
     assert site.junked(copies) == 8
