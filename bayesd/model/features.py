@@ -100,6 +100,10 @@ class Features(msgspec.Struct, frozen=True):
         """The keys of the header words and the text words, which the classic scorers use."""
         return self.keys[self.bounds[_HEADER_WORDS] : self.bounds[_HEADER_WORDS + 2]]
 
+    def only(self, is_kept: NDArray[np.bool_]) -> "Features":
+        (kept,) = is_kept.nonzero()
+        return msgspec.structs.replace(self, keys=self.keys[kept], bounds=kept.searchsorted(self.bounds).tolist())
+
     def alone(self) -> "Bundle":
         return Bundle(self.keys, self.bounds, [self.traits], [self.fingerprint], [self.is_bounce])
 

@@ -103,6 +103,9 @@ class Linear:
             for first in range(0, len(bounds) - 1, views)
         ]
 
+    def odds(self, slots: NDArray[np.intp]) -> Floats:
+        return self._rows[slots, _ODDS]
+
     def learn(self, reading: Reading, sign: int, trust: float, one_sidedness: float) -> float:
         """Take a step towards spam (+1) or ham (-1), and say how much news that was."""
         agreement = sign * reading.margin

@@ -17,6 +17,7 @@ from bayesd.model.cutoffs import HIGHEST_SPAM
 from bayesd.model.features import Bundle, Features
 from bayesd.model.guesses import Guesses
 from bayesd.model.rarity import Rarity
+from bayesd.model.shared_text import SharedText
 from bayesd.model.sketch import NO_SKETCH
 from bayesd.model.sources import Sources
 from bayesd.model.table import Floats, Table
@@ -41,6 +42,8 @@ _WANTED_MARGIN = 0.0
 """A source may be wanted if the first message that is complained of had a margin under this."""
 _FIRM_MARGIN, _FIRM_STEP = 0.95, 0.25
 """The operator's ham on such firm spam gets a short step: it holds for near-copies, but must free no imitation."""
+_OWN_MARGIN = 0.1
+"""Text that the latest spam shares is left out of a message whose other features have a margin under this."""
 _SPARED = 0.01
 """How far under the cutoff, in log-odds, a spared message is put."""
 
@@ -58,6 +61,7 @@ class Model:
         self._corrections = Corrections(self.boilerplate)
         self._sources = Sources(self.boilerplate)
         self._guesses = Guesses(self.boilerplate)
+        self._shared_text = SharedText(settings.table_bits, self._linear)
         self.arrays: dict[str, NDArray[Any]] = {
             "counts": self.table.tallies,
             "totals": self.table.totals,
@@ -69,6 +73,7 @@ class Model:
             **self._corrections.arrays,
             **self._sources.arrays,
             **self._guesses.arrays,
+            **self._shared_text.arrays,
             **self.classic.arrays,
         }
         """The whole state. Load a checkpoint by copying into these in place."""
@@ -81,7 +86,13 @@ class Model:
         if self.settings.scorer != "linear":
             return [self.classic.score(features, is_ready=not self.missing()) for features in bundle]
         known = map(self._corrections.label, bundle.fingerprints)
-        return list(map(self._calibration.judge, self._linear.final_margins(bundle), known))
+        margins = self._linear.final_margins(bundle)
+        if self._shared_text.exists():
+            margins = [
+                own[1].final_margin if (own := self._read_own(features, margin)) else margin
+                for features, margin in zip(bundle, margins, strict=True)
+            ]
+        return list(map(self._calibration.judge, margins, known))
 
     def review(self, score: Score, sketch: bytes, user: str) -> Score:
         """A score that is not ham, once the message's source and the operator's near-copies are considered."""
@@ -93,7 +104,10 @@ class Model:
 
     def weigh(self, features: Features) -> Floats:
         """Each key's part of the linear score's log-odds. They add up to it unless a correction overrules them."""
-        return self._calibration.slope * linear.weigh(self._linear.read(features))
+        reading, weights = self._linear.read(features), np.zeros(len(features.keys), np.float32)
+        used, reading = self._read_own(features, reading.final_margin) or (features, reading)
+        weights[features.keys.searchsorted(used.keys)] = self._calibration.slope * linear.weigh(reading)
+        return weights
 
     def counts(self, features: Features) -> Floats:
         """For each key, the spams and hams that held it. Words are counted in full, the rest as they were news."""
@@ -109,6 +123,8 @@ class Model:
         if guessed := self._guesses.replace(features.fingerprint, 0):
             self._linear.count(self._linear.read(features), 1 if guessed > 0 else -1, -abs(guessed))
         reading, sign = self._linear.read(features), _SIGNS[label]
+        if label == "spam" and (own := self._read_own(features, reading.final_margin)):
+            reading = own[1]  # with the shared text, a missed spam would be no news
         margin = reading.final_margin
         centred = self._calibration.centred(margin)
         if user == OPERATOR:
@@ -131,6 +147,8 @@ class Model:
         news = self._step(reading, label, share * trust)
         if trust >= _COUNTED_TRUST:
             self._rarity.count(features.keys)
+            if label == "spam" and not self._sources.is_only_user(user):
+                self._shared_text.count(features, sketch)
             is_test = user != OPERATOR or centred < HIGHEST_SPAM  # an import has wrong labels, and no trust to lose
             self._calibration.observe(label, margin, news, self._linear.totals.item(1), is_test=is_test)
             self._count(features, label, user, 1)
@@ -185,6 +203,15 @@ class Model:
     def missing(self) -> str | None:
         """The classes of which too few lessons have come for verdicts."""
         return self._calibration.missing()
+
+    def _read_own(self, features: Features, margin: float) -> tuple[Features, linear.Reading] | None:
+        """The message without the text that the latest spam shares, if that text alone would junk it."""
+        is_at_stake = self._shared_text.exists() and self._calibration.judge(margin).verdict == "spam"
+        if is_at_stake and (rest := self._shared_text.rest(features)):
+            reading = self._linear.read(rest)
+            if self._calibration.centred(reading.final_margin) < _OWN_MARGIN:
+                return rest, reading
+        return None
 
     def _note(self, sketch: bytes, *users: str) -> None:
         if any(sketch):

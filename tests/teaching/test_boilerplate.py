@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from tests.support.learning import featurize
 from tests.support.taught_site import USERS, extracts, only
 
 BANNER = (
@@ -47,7 +48,7 @@ def test_reports_of_mail_with_a_new_banner_junk_no_ham(new_site, name):
 
 
 @pytest.mark.parametrize("name", ["mixed", "spamassassin"])
-def test_a_banner_that_only_the_imported_junk_has_is_muted_within_the_hour(new_site, name):
+def test_a_banner_that_only_the_imported_junk_has_junks_little_ham(new_site, name):
     mail = extracts(name)
     site = new_site([(label, through_gateway(each) if label == "spam" else each) for label, each in mail[:400]])
     later = all_through_gateway(mail[1000:])
@@ -55,9 +56,9 @@ def test_a_banner_that_only_the_imported_junk_has_is_muted_within_the_hour(new_s
     before = site.junked(hams)
     site.receive(all_through_gateway(mail[400 : 400 + AN_HOUR]), "none")
     print(f"{name}: {before} then {site.junked(hams)} hams junked, {site.junked(spams)} caught")
-    assert before > 20
+    assert before <= 6
     assert site.junked(hams) <= 3
-    assert site.junked(spams) >= 50
+    assert site.junked(spams) >= 100
 
 
 @pytest.mark.parametrize("traffic", [0, AN_HOUR])
@@ -71,8 +72,35 @@ def test_a_banner_makes_no_near_copies_of_short_messages(new_site, traffic):
     print(f"{site.junked(hams, USERS[0])} junked for the reporter, {site.junked(hams)} for others")
     assert site.junked(hams, USERS[0]) <= site.junked(hams) + 1
     assert site.junked(reported, USERS[0]) == len(reported)
-    if traffic:
-        assert site.junked(hams) <= 6
+    assert site.junked(hams) <= 6
+
+
+@pytest.mark.parametrize("name", ["mixed", "spamassassin"])
+@pytest.mark.parametrize("reports", [6, 20, 60])
+def test_without_automatic_lessons_a_banner_alone_junks_little_ham_and_spam_is_still_learned(new_site, name, reports):
+    mail = extracts(name)
+    site = new_site(mail[:400], {"store__auto_lessons": 0})
+    notes = [(label, through_gateway(shortened(each))) for label, each in mail[1000:]]
+    hams, spams = only("ham", notes)[:225], only("spam", notes)
+    before = site.junked(hams), site.junked(spams[100:300])
+    site.teach(spams[:reports], "spam", USERS[0])
+    print(f"{name}: {before} then {site.junked(hams), site.junked(spams[100:300])} hams and spams junked")
+    assert site.junked(hams) <= before[0] + 6
+    if reports >= 20:  # a known weakness: near-copies go by sketches, which take longer to show the banner
+        assert site.junked(hams, USERS[0]) <= before[0] + 6
+    assert site.junked(spams[100:300]) > before[1]
+    model = site.engine.current_model()
+    offsets = [model.weigh(each).sum() - model.score(each).log_odds for each in map(featurize, hams[:20])]
+    assert max(offsets) - min(offsets) < 1e-3  # the explanation is of the reading that the verdict went by
+
+
+def test_a_campaign_from_many_senders_is_caught_by_the_text_that_it_shares(new_site):
+    mail = extracts("mixed")
+    site, spams = new_site(mail[:400]), only("spam", mail[1000:])
+    pitch = next(each.text for each in site.missed(spams) if len(each.text) > 300)
+    campaign = [replace(each, text=pitch) for each in spams[:220]]
+    site.teach(campaign[:20], "spam", USERS[0])
+    assert site.junked(campaign[20:]) >= 190
 
 
 def test_a_flood_of_spam_does_not_mute_itself(new_site):
