@@ -7,7 +7,7 @@
     many changes follow the checkpoint   it is saved again with them, so that a starting process has few to apply
 
 The allowance bounds the work that corrections cause, however many come. Each replay for their sake books some time
-ahead, about fifteen times what it takes, and no more is done while over five minutes are booked.
+ahead, several times as much as it takes, and no more is done while over five minutes are booked.
 """
 
 import logging
