@@ -15,16 +15,21 @@ T = TypeVar("T")
 P = ParamSpec("P")
 
 LARGE = 256 * 1024
+_READS_A_TURN = 16
+"""In one turn of the event loop. Between turns, other clients are answered or refused, however much mail is waiting."""
 
 
 class InputReader:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "reader")
         self._large_work = asyncio.Lock()
+        self._reads_this_turn = asyncio.Semaphore(_READS_A_TURN)
 
     async def read(self, parse: Callable[Concatenate[Raw, P], T], data: Raw, *args: P.args, **options: P.kwargs) -> T:
         """`parse` must change nothing, since it may run in another thread."""
         if len(data) < LARGE:
+            await self._reads_this_turn.acquire()
+            asyncio.get_running_loop().call_soon(self._reads_this_turn.release)
             return parse(data, *args, **options)
 
         def parse_and_release() -> T:
