@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from bayesd.config import Store
-from bayesd.store.receipts import Receipts
+from bayesd.engine.automatic import LESSONS_A_CALL
 from tests.support.corpora import corpus
 from tests.support.daemon import wait_for
 from tests.support.lessons import teach
@@ -65,7 +64,10 @@ def wait_for_the_night(it, engine):
 
     def is_through():
         with engine._ledger.read() as snapshot:
-            return not Receipts(it.dovecot.data, Store()).incoming(snapshot.sampling().through, time.time_ns(), 1)
+            waiting = engine.receipts.incoming(snapshot.sampling().through, time.time_ns(), LESSONS_A_CALL)
+        if len(waiting) < LESSONS_A_CALL:  # the keeper would take these only after most of a minute
+            engine.automatic.take(time.time_ns())
+        return not waiting
 
     wait_for(is_through, 120)
 
