@@ -104,7 +104,8 @@ class Linear:
         ]
 
     def odds(self, slots: NDArray[np.intp]) -> Floats:
-        return self._rows[slots, _ODDS]
+        odds: Floats = self._rows[slots, _ODDS]
+        return odds
 
     def learn(self, reading: Reading, sign: int, trust: float, one_sidedness: float) -> float:
         """Take a step towards spam (+1) or ham (-1), and say how much news that was."""
