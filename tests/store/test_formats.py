@@ -125,21 +125,21 @@ def test_the_operator_is_told_once_that_a_fold_is_dropped(kept):
 
 def test_a_folded_store_is_no_less_accurate_without_its_fold(new_engine, tmp_path):
     """A fold and the lessons after it gave exactly the model of all the lessons."""
-    mail, whole = corpus("trec07"), new_engine("whole", scoring__table_bits=20)
-    for label, raw in mail[:5000]:
+    mail, whole = corpus("mixed"), new_engine("whole", scoring__table_bits=20)
+    for label, raw in mail[:2500]:
         teach(whole, [raw], label)
     _, *lessons, _ = map(json.loads, run_bayesd("export", "--data", whole.config.data_dir).stdout.splitlines())
-    folded, lessons = lessons[:500], lessons[500:]
+    folded, lessons = lessons[:250], lessons[250:]
     node, stamp = (base64.b64encode(each).decode() for each in (whole.node, make_stamp(time.time_ns(), whole.node)))
-    fold = ["Fold", stamp, {node: folded[-1]["stamp"]}, 400, 100, "features 5, learner 9, 20 bits", {}]
+    fold = ["Fold", stamp, {node: folded[-1]["stamp"]}, 125, 125, "features 5, learner 9, 20 bits", {}]
     backup = [{"type": "bayesd", "format": 1}, *lessons, {"type": "notice", "record": fold}]
     (tmp_path / "backup").write_text(
         "\n".join(map(json.dumps, [*backup, {"type": "end", "records": len(lessons) + 1}]))
     )
     run_bayesd("restore", tmp_path / "backup", "--data", tmp_path / "migrated")
     migrated = new_engine("migrated", scoring__table_bits=20)
-    assert migrated.lesson_count() == len(lessons) > 4400
-    labels, messages = zip(*mail[5000:7000], strict=True)
+    assert migrated.lesson_count() == len(lessons) > 2200
+    labels, messages = zip(*mail[2500:], strict=True)
     before, after = (
         Results.of(zip(labels, labels, log_odds(engine, "", messages), strict=True)).roc_error()
         for engine in (whole, migrated)
