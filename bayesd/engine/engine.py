@@ -86,10 +86,10 @@ class Engine:
     def score_all(self, extracts: list[Extract], users: Sequence[Sequence[str]]) -> list[list[Score]]:
         """For each of one or more messages, the score of each of its users. Together they cost less than one by one."""
         model = self.current_model()
-        sites = model.score_all(bundle_of(extracts))
+        sites = model.score_all(bundle := bundle_of(extracts))
         try:
             with self._ledger.read() as snapshot:
-                each = zip(sites, extracts, users, strict=True)
+                each = zip(sites, extracts, bundle, users, strict=True)
                 return [decide(snapshot, self.rules, self.correspondents, model, *message) for message in each]
         except lmdb.PanicError:  # until the ledger is reopened, the site's score is better than none
             return [[site] * len(its_users) for site, its_users in zip(sites, users, strict=True)]

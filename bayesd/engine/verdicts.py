@@ -4,7 +4,8 @@
 2. a known correspondent;
 3. the user's own lesson on a like message;
 4. the operator's ham on a near-copy;
-5. the site's model, read at the user's level. It junks no source for others on one account's word.
+5. the site's model, read at the user's level. It junks no source for others on one account's word, and no message
+   for features that are on probation.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from bayesd.engine.correspondents import Correspondents
 from bayesd.engine.derived import sketch_of
 from bayesd.engine.rules import Rules
 from bayesd.mail.extract import Extract
+from bayesd.model.features import Features
 from bayesd.model.model import Model
 from bayesd.model.personal import personalise
 from bayesd.store.records import Rule
@@ -30,10 +32,12 @@ def decide(
     model: Model,
     site: Score,
     extract: Extract,
+    features: Features,
     users: Sequence[str],
 ) -> list[Score]:
     """A score for each user. Until the model is ready, no level makes it junk anything."""
     its_rules = rules.for_message(snapshot, extract)
+    is_unproven = site.log_odds > 0 and model.is_unproven(features, sketch_of(extract))
 
     def for_user(user: str) -> Score:
         rule, level = its_rules.find(user)
@@ -43,9 +47,10 @@ def decide(
             return site.overruled("ham", relation)
         score = _at_level(site, level) if level and not model.missing() else site
         if score.verdict != "ham":
-            score = model.review(score, sketch_of(extract), user)
-        memory = snapshot.memory(user) if user else None
-        return personalise(score, sketch_of(extract), memory, model.boilerplate) if memory else score
+            score = model.review(score, sketch_of(extract), user, is_unproven=is_unproven)
+        if not user or not (memory := snapshot.memory(user)):
+            return score
+        return personalise(score, sketch_of(extract), memory, model.boilerplate, is_unproven=is_unproven)
 
     return [*map(for_user, users)]
 

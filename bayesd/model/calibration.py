@@ -76,13 +76,9 @@ class Calibration:
         if known == "spam":
             log_odds = max(log_odds, spam_cutoff + OVERRULE)
         elif known == "ham":
-            log_odds = self.as_ham(log_odds, spam_cutoff)
+            log_odds = min(log_odds, min(ham_cutoff, spam_cutoff) - OVERRULE)
         verdict: Verdict = "spam" if log_odds >= spam_cutoff else "ham" if log_odds <= ham_cutoff else "unsure"
         return Score(verdict if is_ready else "unsure", log_odds, spam_cutoff)
-
-    def as_ham(self, log_odds: float, spam_cutoff: float) -> float:
-        """Just beyond the ham cutoff, and no further: the label may be wrong, so most real ham should rank lower."""
-        return min(log_odds, min(self._curve()[2], spam_cutoff) - OVERRULE)
 
     def count(self, label: Label, amount: int) -> None:
         row = int(label == "ham")

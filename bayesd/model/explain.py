@@ -13,6 +13,7 @@ from bayesd.model.features import FACT_PAIRS, Features, Span, describe_facts, lo
 from bayesd.model.model import Model
 
 OPERATORS_LABEL = "the operator's label on this very message"
+GOOD_SIGNS = "signs that it is sent openly, under its sender's own name"
 _NAMED_FACTS = 3
 
 # Scripts that are written without spaces (Thai, kana, Han) are cut into short phrases.
@@ -46,6 +47,8 @@ def gather(model: Model, extract: Extract, features: Features) -> tuple[list[Evi
         keys, weights = features.keys, model.weigh(features).astype(np.float64)
         unknown = model.score(msgspec.structs.replace(features, fingerprint=0))
         named.append((OPERATORS_LABEL, model.score(features).log_odds - unknown.log_odds))
+        unsigned = model.score(msgspec.structs.replace(features, fingerprint=0, good_signs=0))
+        named.append((GOOD_SIGNS, unknown.log_odds - unsigned.log_odds))
         facts = _weigh_facts(extract, features, weights)
     else:
         keys, (weights, named), facts = features.words, model.classic.weigh(features), []

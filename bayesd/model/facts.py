@@ -34,12 +34,12 @@ _LENGTHS = [b"under %d bytes" % (2 << bits // 2 * 2) for bits in range(64)]
 
 def facts_of(extract: Extract, sender: bytes, subject: bytes, text: bytes) -> tuple[bytes, ...]:
     """A value for each of NAMES. The last three arguments are the extract's, with look-alike letters folded."""
-    name, local, host = _split(sender.lower())
-    domain = _domain(host)
+    name, local, host = split_mailbox(sender.lower())
+    domain = domain_in(host)
     label, _, suffix = domain.partition(b".")
     text = translate(text, LOWER_CASE)
     in_domain = in_local = in_text = False
-    words = _NAME_WORD.findall(name)[:_MAX_NAME_WORDS]
+    words = name_words(name)
     for word in words:
         in_domain, in_local, in_text = in_domain or word in domain, in_local or word in local, in_text or word in text
     headers = b"\n" + extract.headers
@@ -56,7 +56,7 @@ def facts_of(extract: Extract, sender: bytes, subject: bytes, text: bytes) -> tu
     )
 
 
-def _split(mailbox: bytes) -> tuple[bytes, bytes, bytes]:
+def split_mailbox(mailbox: bytes) -> tuple[bytes, bytes, bytes]:
     """The display name, and the two parts of the last address."""
     before, at, after = mailbox.rpartition(b"@")
     if not at:
@@ -66,10 +66,20 @@ def _split(mailbox: bytes) -> tuple[bytes, bytes, bytes]:
     return name, local, host[0] if host else b""
 
 
-def _domain(host: bytes) -> bytes:
+def domain_in(host: bytes) -> bytes:
     """The last two labels, or three if those look like `co.uk`."""
     labels = host.rsplit(b".", 3)
     return b".".join(labels[-3:] if len(labels) > 2 and len(labels[-1]) == 2 and len(labels[-2]) < 4 else labels[-2:])
+
+
+def name_words(name: bytes) -> list[bytes]:
+    """The first words of a display name that is in lower case."""
+    return _NAME_WORD.findall(name)[:_MAX_NAME_WORDS]
+
+
+def link_hosts(links: bytes) -> bytes:
+    """Each as a line that starts with a dot, so that one search finds a domain or any host in it."""
+    return b".%b\n" % b"\n.".join(_LINK_HOST.findall(b"\n" + links.lower()))
 
 
 def _field(headers: bytes, opening: bytes) -> bytes:
@@ -78,7 +88,7 @@ def _field(headers: bytes, opening: bytes) -> bytes:
 
 
 def _origin(message_id: bytes, domain: bytes) -> bytes:
-    host = _split(message_id)[2]
+    host = split_mailbox(message_id)[2]
     if b"." not in host:
         return b"not a domain" if host else b"none"
     return b"the sender's" if (b"." + host).endswith(b"." + domain) else b"another"
@@ -87,5 +97,4 @@ def _origin(message_id: bytes, domain: bytes) -> bytes:
 def _destination(links: bytes, domain: bytes) -> bytes:
     if not links:
         return b"nowhere"
-    hosts = b".%b\n" % b"\n.".join(_LINK_HOST.findall(b"\n" + links.lower()))
-    return b"the sender's domain" if b".%b\n" % domain in hosts else b"other domains only"
+    return b"the sender's domain" if b".%b\n" % domain in link_hosts(links) else b"other domains only"

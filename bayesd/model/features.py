@@ -22,6 +22,7 @@ from bayesd.mail.fields import MAX_FIELDS
 from bayesd.mail.signals import MAX_SIGNALS
 from bayesd.mail.strings import find, translate
 from bayesd.model.facts import NAMES, facts_of
+from bayesd.model.good_signs import good_signs
 from bayesd.model.lookalikes import fold
 
 VERSION = 9
@@ -94,6 +95,13 @@ class Features(msgspec.Struct, frozen=True):
     fingerprint: int
     """Of the sender, Message-ID, subject and text, which no relay changes. 0 for a fragment that has no sender."""
     is_bounce: bool
+    domain: int
+    good_signs: int
+    """These two are what the function `good_signs` gives."""
+
+    @property
+    def text_words(self) -> Keys:
+        return self.keys[self.bounds[_HEADER_WORDS + 1] : self.bounds[_HEADER_WORDS + 2]]
 
     @property
     def words(self) -> Keys:
@@ -105,7 +113,7 @@ class Features(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, keys=self.keys[kept], bounds=kept.searchsorted(self.bounds).tolist())
 
     def alone(self) -> "Bundle":
-        return Bundle(self.keys, self.bounds, [self.traits], [self.fingerprint], [self.is_bounce])
+        return Bundle(self.keys, self.bounds, [msgspec.structs.astuple(self)[2:]])
 
 
 class Bundle(msgspec.Struct, frozen=True):
@@ -114,15 +122,14 @@ class Bundle(msgspec.Struct, frozen=True):
     keys: Keys
     bounds: list[int]
     """Where each view of each message starts, and where the last ends."""
-    traits: list[tuple[int, int, int]]
-    fingerprints: list[int]
-    bounces: list[bool]
+    others: list[tuple[Any, ...]]
+    """For each message, the other fields of its `Features`."""
 
     def __iter__(self) -> Iterator[Features]:
-        for index, about in enumerate(zip(self.traits, self.fingerprints, self.bounces, strict=True)):
+        for index, others in enumerate(self.others):
             bounds = self.bounds[index * len(VIEWS) : (index + 1) * len(VIEWS) + 1]
             start = bounds[0]
-            yield Features(self.keys[start : bounds[-1]], [bound - start for bound in bounds], *about)
+            yield Features(self.keys[start : bounds[-1]], [bound - start for bound in bounds], *others)
 
 
 class Span(NamedTuple):
@@ -144,9 +151,11 @@ def featurize_all(extracts: Sequence[Extract]) -> Bundle:
     np.not_equal(keys[1:], keys[:-1], is_new[1:-1])
     is_new[starts] = True
     (distinct,) = is_new.nonzero()
-    traits = [(extract.size, extract.link_count, extract.recipient_count) for extract in extracts]
-    fingerprints, bounces = list(map(_fingerprint, extracts)), [extract.is_bounce for extract in extracts]
-    return Bundle(keys.take(distinct[:-1]), distinct.searchsorted(starts).tolist(), traits, fingerprints, bounces)
+    others = [
+        ((each.size, each.link_count, each.recipient_count), _fingerprint(each), each.is_bounce, *good_signs(each))
+        for each in extracts
+    ]
+    return Bundle(keys.take(distinct[:-1]), distinct.searchsorted(starts).tolist(), others)
 
 
 def locate(extract: Extract) -> list[Span]:

@@ -70,9 +70,8 @@ class Likeness:
         return is_elsewhere and not self._agrees(_LINKED_SITE)
 
     def is_stranger(self) -> bool:
-        """With no subject, sender or link in common, the text that they share may be a banner or a template."""
-        has_same_source = self._agrees(_SENDER | _RELAY)
-        return not (has_same_source or self._shares(parts.LINKED_SITE) or self._shares_subject())
+        """With another source and another subject, what they share may be a banner, with its tag and its link."""
+        return not (self._agrees(_SENDER | _RELAY) or (self._agrees(_SUBJECT) and self._shares_subject()))
 
     def _share(self, bits: int) -> float | None:
         telling = bits & ~self._common

@@ -17,7 +17,7 @@ from bayesd.model.rarity import Rarity
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
 
-VERSION = 14
+VERSION = 15
 
 BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, times its rarity. Then its view is scaled to one length."""

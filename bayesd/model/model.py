@@ -14,10 +14,11 @@ from bayesd.model.calibration import Calibration
 from bayesd.model.classic import Classic
 from bayesd.model.corrections import Corrections
 from bayesd.model.cutoffs import HIGHEST_SPAM
+from bayesd.model.doubt import Doubt
 from bayesd.model.features import Bundle, Features
 from bayesd.model.guesses import Guesses
+from bayesd.model.probation import Probation
 from bayesd.model.rarity import Rarity
-from bayesd.model.shared_text import SharedText
 from bayesd.model.sketch import NO_SKETCH
 from bayesd.model.sources import Sources
 from bayesd.model.table import Floats, Table
@@ -42,8 +43,10 @@ _WANTED_MARGIN = 0.0
 """A source may be wanted if the first message that is complained of had a margin under this."""
 _FIRM_MARGIN, _FIRM_STEP = 0.95, 0.25
 """The operator's ham on such firm spam gets a short step: it holds for near-copies, but must free no imitation."""
-_OWN_MARGIN = 0.1
-"""Text that the latest spam shares is left out of a message whose other features have a margin under this."""
+_OWN_MARGIN = -0.05
+"""Features on probation cannot junk a message whose other features have a margin under this."""
+_NEAR_COPY = -1.0
+"""The log-odds of a near-copy of the operator's ham are at most this, and no lower: the label may be wrong."""
 _SPARED = 0.01
 """How far under the cutoff, in log-odds, a spared message is put."""
 
@@ -61,7 +64,8 @@ class Model:
         self._corrections = Corrections(self.boilerplate)
         self._sources = Sources(self.boilerplate)
         self._guesses = Guesses(self.boilerplate)
-        self._shared_text = SharedText(settings.table_bits, self._linear)
+        self._probation = Probation(settings.table_bits)
+        self._doubt = Doubt()
         self.arrays: dict[str, NDArray[Any]] = {
             "counts": self.table.tallies,
             "totals": self.table.totals,
@@ -73,7 +77,8 @@ class Model:
             **self._corrections.arrays,
             **self._sources.arrays,
             **self._guesses.arrays,
-            **self._shared_text.arrays,
+            **self._probation.arrays,
+            **self._doubt.arrays,
             **self.classic.arrays,
         }
         """The whole state. Load a checkpoint by copying into these in place."""
@@ -85,29 +90,33 @@ class Model:
     def score_all(self, bundle: Bundle) -> list[Score]:
         if self.settings.scorer != "linear":
             return [self.classic.score(features, is_ready=not self.missing()) for features in bundle]
-        known = map(self._corrections.label, bundle.fingerprints)
-        margins = self._linear.final_margins(bundle)
-        if self._shared_text.exists():
-            margins = [
-                own[1].final_margin if (own := self._read_own(features, margin)) else margin
-                for features, margin in zip(bundle, margins, strict=True)
-            ]
-        return list(map(self._calibration.judge, margins, known))
+        return [
+            self._calibration.judge(self._doubted(features, margin), self._corrections.label(features.fingerprint))
+            for features, margin in zip(bundle, self._linear.final_margins(bundle), strict=True)
+        ]
 
-    def review(self, score: Score, sketch: bytes, user: str) -> Score:
+    def is_unproven(self, features: Features, sketch: bytes) -> bool:
+        """Whether a message looks like spam only by features that are on probation."""
+        if self.settings.scorer != "linear" or self._corrections.label(features.fingerprint):
+            return False
+        return self._probation.is_running() and bool(self._read_own(features, self._linear.read(features), sketch))
+
+    def review(self, score: Score, sketch: bytes, user: str, *, is_unproven: bool) -> Score:
         """A score that is not ham, once the message's source and the operator's near-copies are considered."""
         if not self.missing() and (stamp := self._corrections.ham_lesson(sketch)):
-            return Score("ham", self._calibration.as_ham(score.log_odds, score.cutoff), score.cutoff, by_lesson(stamp))
-        if score.verdict == "spam" and self._sources.is_spared(sketch, user):
-            return Score("unsure", score.cutoff - _SPARED, score.cutoff, "only one account has junked this source")
+            return Score(
+                "ham", min(score.log_odds, score.cutoff + _NEAR_COPY, _NEAR_COPY), score.cutoff, by_lesson(stamp)
+            )
+        if score.verdict == "spam" and (is_unproven or self._sources.is_spared(sketch, user)):
+            reason = (
+                "only the latest reports speak against it" if is_unproven else "only one account has junked this source"
+            )
+            return Score("unsure", score.cutoff - _SPARED, score.cutoff, reason)
         return score
 
     def weigh(self, features: Features) -> Floats:
-        """Each key's part of the linear score's log-odds. They add up to it unless a correction overrules them."""
-        reading, weights = self._linear.read(features), np.zeros(len(features.keys), np.float32)
-        used, reading = self._read_own(features, reading.final_margin) or (features, reading)
-        weights[features.keys.searchsorted(used.keys)] = self._calibration.slope * linear.weigh(reading)
-        return weights
+        """Each key's part of the linear score's log-odds. They add up to it, but for good signs and corrections."""
+        return self._calibration.slope * linear.weigh(self._linear.read(features))
 
     def counts(self, features: Features) -> Floats:
         """For each key, the spams and hams that held it. Words are counted in full, the rest as they were news."""
@@ -123,9 +132,9 @@ class Model:
         if guessed := self._guesses.replace(features.fingerprint, 0):
             self._linear.count(self._linear.read(features), 1 if guessed > 0 else -1, -abs(guessed))
         reading, sign = self._linear.read(features), _SIGNS[label]
-        if label == "spam" and (own := self._read_own(features, reading.final_margin)):
-            reading = own[1]  # with the shared text, a missed spam would be no news
-        margin = reading.final_margin
+        if label == "spam":  # with the features on probation, a missed spam would be no news
+            reading = self._read_own(features, reading, sketch) or reading
+        margin = self._doubted(features, reading.final_margin)
         centred = self._calibration.centred(margin)
         if user == OPERATOR:
             is_needed = sign * margin < 1 and self._calibration.judge(margin).verdict != label
@@ -145,10 +154,11 @@ class Model:
         elif user == OPERATOR and centred > _FIRM_MARGIN:
             share = _FIRM_STEP
         news = self._step(reading, label, share * trust)
+        if news and label == "spam" and not self._sources.is_only_user(user):
+            self._probation.begin(features, sketch)
         if trust >= _COUNTED_TRUST:
             self._rarity.count(features.keys)
-            if label == "spam" and not self._sources.is_only_user(user):
-                self._shared_text.count(features, sketch)
+            self._doubt.note(features, label)
             is_test = user != OPERATOR or centred < HIGHEST_SPAM  # an import has wrong labels, and no trust to lose
             self._calibration.observe(label, margin, news, self._linear.totals.item(1), is_test=is_test)
             self._count(features, label, user, 1)
@@ -174,11 +184,12 @@ class Model:
         if not self._guesses.admit(sketch):
             return
         reading, sign = self._linear.read(features), _SIGNS[label]
-        margin = self._calibration.centred(reading.final_margin)
+        margin = self._calibration.centred(self._doubted(features, reading.final_margin))
         # A banner that was taught as spam lifts every margin, so the lowest count as ham too.
         is_low = self._calibration.cutoffs.is_low(margin) and margin < _LOW_TRAFFIC_MARGIN
         self._rarity.count_traffic(features.keys, is_ham=is_low or margin < _HAM_TRAFFIC_MARGIN)
         self._note(sketch, *users)
+        self._probation.note_traffic()
         self._calibration.cutoffs.note_traffic(margin)
         if margin < _DELIVERED_MARGIN:
             self._sources.note_delivery(sketch, users)
@@ -204,13 +215,16 @@ class Model:
         """The classes of which too few lessons have come for verdicts."""
         return self._calibration.missing()
 
-    def _read_own(self, features: Features, margin: float) -> tuple[Features, linear.Reading] | None:
-        """The message without the text that the latest spam shares, if that text alone would junk it."""
-        is_at_stake = self._shared_text.exists() and self._calibration.judge(margin).verdict == "spam"
-        if is_at_stake and (rest := self._shared_text.rest(features)):
+    def _doubted(self, features: Features, margin: float) -> float:
+        return margin - self._doubt.benefit(features, self._calibration.centred(margin))
+
+    def _read_own(self, features: Features, whole: linear.Reading, sketch: bytes) -> linear.Reading | None:
+        """The message without the features that are on probation, if only they make it look like spam."""
+        centred = self._calibration.centred
+        if centred(whole.final_margin) > 0 and (rest := self._probation.rest(features, whole.votes, sketch)):
             reading = self._linear.read(rest)
-            if self._calibration.centred(reading.final_margin) < _OWN_MARGIN:
-                return rest, reading
+            if centred(reading.final_margin) < _OWN_MARGIN:
+                return reading
         return None
 
     def _note(self, sketch: bytes, *users: str) -> None:

@@ -24,8 +24,10 @@ class Memory(NamedTuple):
     stamps: NDArray[np.uint8]
 
 
-def personalise(site: Score, sketch: bytes, memory: Memory, boilerplate: Boilerplate | None = None) -> Score:
-    """The score for the user who has this memory."""
+def personalise(
+    site: Score, sketch: bytes, memory: Memory, boilerplate: Boilerplate | None = None, *, is_unproven: bool = False
+) -> Score:
+    """The score for the user who has this memory. For the last argument, see `Model.is_unproven`."""
     sketches, is_spam, stamps = memory
     junkings, is_same_way, is_wanted = 0, False, False
     for row, likeness in alike(sketch, sketches, boilerplate):
@@ -38,7 +40,7 @@ def personalise(site: Score, sketch: bytes, memory: Memory, boilerplate: Boilerp
         if has_same_sender and not is_wanted:
             junkings += 1
             is_same_way |= likeness.has_same_relay()  # otherwise junking forgeries would junk the real sender
-        is_known_text = is_copy and not (site.log_odds < 0 and likeness.is_stranger())
+        is_known_text = is_copy and not ((site.log_odds < 0 or is_unproven) and likeness.is_stranger())
         if is_issue or is_known_text or (junkings >= JUNKINGS and is_same_way):
             return site.overruled("spam", by_lesson(stamps[row].tobytes()))
     return site

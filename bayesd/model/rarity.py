@@ -31,8 +31,8 @@ _WEIGHTS = np.linspace(1, 0, _LEVELS + 1, dtype=np.float32)
 class Rarity:
     def __init__(self, bits: int) -> None:
         self._windows = [
-            Window(bits, LONG_LEAST, LONG_WINDOW),
-            *(Window(bits, SHORT_LEAST, SHORT_WINDOW) for _ in range(2)),
+            _Window(bits, LONG_LEAST, LONG_WINDOW),
+            *(_Window(bits, SHORT_LEAST, SHORT_WINDOW) for _ in range(2)),
         ]
         self._commonness = np.zeros(1 << bits, np.uint8)
         """An index into `_WEIGHTS`. It is worked out when a message with the feature is counted."""
@@ -50,7 +50,7 @@ class Rarity:
     def count_traffic(self, keys: Keys, *, is_ham: bool) -> None:
         self._count(keys, self._windows if is_ham else self._windows[:2])
 
-    def _count(self, keys: Keys, windows: Sequence["Window"]) -> None:
+    def _count(self, keys: Keys, windows: Sequence["_Window"]) -> None:
         slots = slots_of(keys, len(self._commonness))
         for window in windows:
             window.add(slots)
@@ -60,7 +60,7 @@ class Rarity:
         self._commonness[slots] = np.minimum(np.maximum(by_long, by_short), 1) * _LEVELS
 
 
-class Window:
+class _Window:
     """How many of the latest messages had each feature. The counts are halved when they cover `size` messages."""
 
     def __init__(self, bits: int, least: int, size: int) -> None:
