@@ -22,7 +22,7 @@ HEARD_SHARE = 0.1
 LOWEST_SPAM, HIGHEST_SPAM = 0.18, 0.85
 NOVICE_MARGIN, NOVICE_HAMS = 0.6, 25.0
 """The spam cutoff is at least this much above its lowest while no ham is known, and half as much at so many hams."""
-UNSEEN_MARGIN, UNSEEN_MESSAGES = 0.34, 150
+UNSEEN_MARGIN, UNSEEN_MESSAGES = 0.25, 150
 """Likewise while the model has seen no traffic, and so cannot know what is usual at the site."""
 LOWEST_HAM, HIGHEST_HAM = -0.35, -0.02
 """The highest is under zero, the margin of mail of which nothing is known."""

@@ -18,7 +18,7 @@ SLOTS = 1 << 15
 """A newer domain takes the slot of an older one."""
 FIRST_SHARES, LAST_SHARES = (0.4, 0.8, 0.85, 0.85), (0.0, 0.2, 0.4, 0.6)
 """For one sign and more: the shares while no such ham is known, and once much is."""
-KNOWN_SIGNS, KNOWN_DOMAINS = 2, 15
+KNOWN_SIGNS, KNOWN_DOMAINS = 2, 12
 """The share is halfway when so many domains have been taught as ham, each with at least so many signs."""
 MOST_TAKEN = 1.0
 """A copy of known spam has a margin well over this, and is junked whatever its signs."""

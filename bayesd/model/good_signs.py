@@ -24,8 +24,8 @@ _NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isaln
 def good_signs(extract: Extract) -> tuple[int, int]:
     """A digest of the sender's domain, and how many signs there are. Both are 0 if none can count."""
     name, local, host = split_mailbox(extract.sender.lower())
-    is_forged = b"@" in name or b"\n" in extract.authors or contains(extract.signals, b"dmarc-fail")
-    if is_forged or not extract.links or b"." not in host or contains(extract.headers, b"in-reply-to:"):
+    is_odd = b"@" in name or b"\n" in extract.authors or b"." not in host
+    if is_odd or not extract.links or contains(extract.headers, b"in-reply-to:") or _is_forged(extract.signals):
         return 0, 0
     domain, words, hosts = domain_in(host), name_words(name), link_hosts(extract.links)
     label = domain.partition(b".")[0].replace(b"-", b"")
@@ -39,6 +39,12 @@ def good_signs(extract: Extract) -> tuple[int, int]:
         contains(extract.headers, b"list-unsubscribe:"),
     )
     return crc32(domain) >> 1, min(sum(signs), MOST_SIGNS)
+
+
+def _is_forged(signals: bytes) -> bool:
+    """Results from any server will do, since a sender gains nothing by forging a failure. Forwarding breaks SPF."""
+    fails_spf = b"\nspf-fail" in signals or b"\nspf-softfail" in signals
+    return b"\ndmarc-fail" in signals or (fails_spf and b"\ndkim-pass" not in signals)
 
 
 def _is_acronym(label: bytes, name: bytes) -> bool:

@@ -23,27 +23,27 @@ BASE_VALUE = 0.1
 """A feature's value is this plus the size of its log-odds, times its rarity. Then its view is scaled to one length."""
 LENGTH_FLOOR = 30.0
 """Added to a view's squared length, so that a view with little to say stays short."""
-SMOOTHING = 0.05
-VOTE_WEIGHT, VOTE_FLOOR = 1.2, 4.0
+SMOOTHING = 0.035
+VOTE_WEIGHT, VOTE_FLOOR = 1.4, 3.0
 """The margin includes the features' vote: the sum of their log-odds over the sum of their sizes."""
 LEARNING_VOTE_WEIGHT = 0.2
 """The vote counts for less while learning, or it would reach the aim alone and the weights would learn nothing."""
-SUSPECT_OPENING = 0.5
+SUSPECT_OPENING = 0.4
 """From this margin of the other views on, the whole text cannot lower the score: spam appends innocent text."""
-OPENING_SHARE = 0.9
-"""Their margin is multiplied by this, since it is the less certain."""
+OPENING_WEIGHT, OPENING_VOTE_WEIGHT = 1.3, 0.45
+"""Their margin is multiplied by the first. Their vote counts for less, since a short opening takes in appended text."""
 GAIN_FLOOR = 0.1
 """The other views are then scaled up to the length of all; this is added to both squared lengths."""
 
-RATE, STIFFNESS = 0.9, 0.4
+RATE, STIFFNESS = 1.15, 0.4
 """A step goes this share of the way to a margin of 1. STIFFNESS shortens that of a message with few features."""
-SOLO_SHARE, SOLO_AIM = 0.5, 0.6
+SOLO_SHARE, SOLO_AIM = 0.5, 0.7
 """Part of each step goes to making every view right alone, so that one view that settles most mail starves no other."""
-KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.45, 5.0, 0.05
+KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.45, 6.0, 0.02
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
 DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.45, 7.0, 0.04
 """A label that contradicts a margin of this size may be a slip of the hand, and counts half. Repeated, it wins."""
-GUESS_MARGIN, GUESS_NEWS = 1.1, 0.15
+GUESS_MARGIN, GUESS_NEWS = 1.1, 0.2
 """As KNOWN_MARGIN, for unreported mail; and the most that it counts."""
 GUESS_SENDER = -0.08
 """Ham is guessed only if the sender's views alone have a margin under this, so harmless text buys no good name."""
@@ -222,11 +222,11 @@ def _combine(sums: list[list[float]], bounds: list[int]) -> tuple[_Views, float,
             length += scale * scale * squares
             if not is_whole_text:  # these come first
                 opening_linear, opening_vote, opening_votes, opening_length = linear, vote, votes, length
-    vote_scale, opening_scale = VOTE_WEIGHT / (votes + VOTE_FLOOR), VOTE_WEIGHT / (opening_votes + VOTE_FLOOR)
+    vote_scale, opening_scale = VOTE_WEIGHT / (votes + VOTE_FLOOR), OPENING_VOTE_WEIGHT / (opening_votes + VOTE_FLOOR)
     margin = linear + vote_scale * vote
     learning_margin = linear + LEARNING_VOTE_WEIGHT * vote / (votes + VOTE_FLOOR)
     gain = math.sqrt((length + GAIN_FLOOR) / (opening_length + GAIN_FLOOR))
-    gain *= OPENING_SHARE
+    gain *= OPENING_WEIGHT
     opening_margin = gain * (opening_linear + opening_scale * opening_vote)
     if opening_margin > max(margin, SUSPECT_OPENING):
         return views, learning_margin, opening_scale, opening_margin, gain

@@ -28,7 +28,7 @@ from bayesd.verdict import OPERATOR, STAMP_SIZE, Label, Score, by_lesson
 _SIGNS = {"spam": 1, "ham": -1}
 _COUNTED_TRUST = 0.5
 """Whole messages are counted or not, so that the classic scorers' counts stay exact."""
-_BOUNCE_SHARE, _BOUNCE_MARGIN = 0.1, 0.15
+_BOUNCE_SHARE, _BOUNCE_MARGIN = 0.08, 0.1
 """Backscatter gets short steps, and only up to this margin: longer ones junk the real bounces that share its notice."""
 _GUESS_MARGIN = 0.45
 """How clear the model must be of an unreported message to count it under its label. Spam must also pass the cutoff."""
@@ -167,7 +167,7 @@ class Model:
         """Mail that a login sent. The account may be stolen, so this can confirm ham but cannot turn spam into ham."""
         reading = self._linear.read(features)
         need = max(1 - self._calibration.lessons[1] / _SENT_HAMS, 0)  # at first the site has no other ham
-        margin = self._calibration.centred(reading.final_margin) - 2 * need
+        margin = (1 - need) * self._calibration.centred(reading.final_margin) - need
         trust = self.trust.observe_sent(user, margin)
         if margin < _SENT_MARGIN and trust >= _COUNTED_TRUST:
             self._rarity.count(features.keys)

@@ -17,7 +17,7 @@ LESSONS = 8
 """One for each bit of a byte."""
 WITNESSES = 12
 """A lesson's probation ends after so many messages of traffic."""
-MOST_EVIDENCE = 0.5
+EVIDENCE_SHARE = 0.3
 """A message depends on the lessons if their features give this share of its evidence for spam."""
 OWN_WORDS = 2
 """With fewer words that none of the lessons has, a message is a copy."""
@@ -50,7 +50,7 @@ class Probation:
         others = sum(1 << at for at in range(LESSONS) if waits[at] and (not own or sources[at] != own))
         is_free = self._holders.take(slots_of(features.keys, len(self._holders))) & others == 0
         evidence = np.maximum(votes, 0)
-        if evidence[~is_free].sum() <= MOST_EVIDENCE * evidence.sum():
+        if evidence[~is_free].sum() <= EVIDENCE_SHARE * evidence.sum():
             return None
         rest = features.only(is_free)
         return rest if len(rest.text_words) >= OWN_WORDS else None
