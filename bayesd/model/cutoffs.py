@@ -1,6 +1,6 @@
 """The margins from which a message is spam, and up to which it is ham. Both follow the site's own evidence.
 
-The spam cutoff lies a fixed distance above the highest margins of the ham that people confirm. It is low where all ham
+The spam cutoff lies above the highest margins of the ham that people confirm. It is low where all ham
 is alike, and high where some looks like spam. The ham cutoff rises when too much of the traffic would be unsure.
 """
 
@@ -13,8 +13,10 @@ HAMS, TRAFFIC = 512, 512
 """How many of the latest margins are kept."""
 HALF_LIFE = 100
 """A margin counts half after this many more hams, since the model has learned meanwhile."""
-TAIL_SHARE, TAIL_DISTANCE = 0.04, 0.6
-"""The spam cutoff is so far above the mean of this share of the confirmed ham's margins, the highest."""
+TAIL_SHARE = 0.04
+"""The tail is the mean of this share of the confirmed ham's margins, the highest."""
+TAIL_DISTANCE, TAIL_SLOPE = 0.45, 0.6
+"""The spam cutoff is the first plus the second times the tail. A few hams decide the tail, so it is followed in part."""
 PRIOR_MARGIN, PRIOR_HAMS = -0.1, 2.0
 """The tail is averaged with this many margins that nobody gave, so that little evidence moves the cutoff little."""
 HEARD_SHARE = 0.1
@@ -73,7 +75,7 @@ class Cutoffs:
         mean = (float((in_tail * margins[order]).sum()) + supposed * PRIOR_MARGIN) / (wanted + PRIOR_HAMS)
         novice = NOVICE_MARGIN * NOVICE_HAMS / (NOVICE_HAMS + hams_learned)
         lowest = LOWEST_SPAM + max(novice, UNSEEN_MARGIN * 0.5 ** (traffic / UNSEEN_MESSAGES))
-        return min(max(mean + TAIL_DISTANCE, lowest), HIGHEST_SPAM)
+        return min(max(TAIL_DISTANCE + TAIL_SLOPE * mean, lowest), HIGHEST_SPAM)
 
     def ham(self, spam_cutoff: float) -> float:
         margins = self._traffic[: self._counts[1]]

@@ -20,6 +20,7 @@ NAMES = (
     "links lead to",
     "is a reply",
     "length of the text",
+    "signs that it is sent openly",
 )
 
 _HOST = re.compile(rb"[\w.-]*")
@@ -32,8 +33,8 @@ _ANSWER = (b"no", b"by In-Reply-To alone", b"by its subject alone", b"yes")
 _LENGTHS = [b"under %d bytes" % (2 << bits // 2 * 2) for bits in range(64)]
 
 
-def facts_of(extract: Extract, sender: bytes, subject: bytes, text: bytes) -> tuple[bytes, ...]:
-    """A value for each of NAMES. The last three arguments are the extract's, with look-alike letters folded."""
+def facts_of(extract: Extract, sender: bytes, subject: bytes, text: bytes, good_signs: int) -> tuple[bytes, ...]:
+    """A value for each of NAMES. The sender, subject and text are the extract's, with look-alike letters folded."""
     name, local, host = split_mailbox(sender.lower())
     domain = domain_in(host)
     label, _, suffix = domain.partition(b".")
@@ -53,6 +54,7 @@ def facts_of(extract: Extract, sender: bytes, subject: bytes, text: bytes) -> tu
         _destination(extract.links, domain),
         _ANSWER[2 * (subject[:3].lower() == b"re:") + contains(headers, b"\nin-reply-to:")],
         _LENGTHS[len(text).bit_length()],
+        b"%d" % good_signs,
     )
 
 

@@ -25,7 +25,7 @@ from bayesd.model.facts import NAMES, facts_of
 from bayesd.model.good_signs import good_signs
 from bayesd.model.lookalikes import fold
 
-VERSION = 9
+VERSION = 10
 Keys = NDArray[np.uint32]
 
 
@@ -56,7 +56,7 @@ VIEWS = (
 )
 SIGNALS = 0
 """The view that older lessons lack. It comes first, so that it is easy to leave out."""
-_HEADER_WORDS = [view.name for view in VIEWS].index("header words")
+_HEADER_WORDS, TEXT_WORDS = map([view.name for view in VIEWS].index, ("header words", "text words"))
 
 _FIELDS = ("sender", "subject", "text", "headers", "markup", "signals", "links")
 _MESSAGE_ID = b"message-id:"
@@ -101,12 +101,12 @@ class Features(msgspec.Struct, frozen=True):
 
     @property
     def text_words(self) -> Keys:
-        return self.keys[self.bounds[_HEADER_WORDS + 1] : self.bounds[_HEADER_WORDS + 2]]
+        return self.keys[self.bounds[TEXT_WORDS] : self.bounds[TEXT_WORDS + 1]]
 
     @property
     def words(self) -> Keys:
         """The keys of the header words and the text words, which the classic scorers use."""
-        return self.keys[self.bounds[_HEADER_WORDS] : self.bounds[_HEADER_WORDS + 2]]
+        return self.keys[self.bounds[_HEADER_WORDS] : self.bounds[TEXT_WORDS + 1]]
 
     def only(self, is_kept: NDArray[np.bool_]) -> "Features":
         (kept,) = is_kept.nonzero()
@@ -143,7 +143,8 @@ class Span(NamedTuple):
 
 def featurize_all(extracts: Sequence[Extract]) -> Bundle:
     """Of one extract or more."""
-    keys, sizes = _Tokens(extracts).keys()
+    tokens = _Tokens(extracts)
+    keys, sizes = tokens.keys()
     edges = list(accumulate(sizes, initial=0))
     for start, end in pairwise(edges[:: len(VIEWS)]):
         keys[start:end].sort()
@@ -152,8 +153,8 @@ def featurize_all(extracts: Sequence[Extract]) -> Bundle:
     is_new[starts] = True
     (distinct,) = is_new.nonzero()
     others = [
-        ((each.size, each.link_count, each.recipient_count), _fingerprint(each), each.is_bounce, *good_signs(each))
-        for each in extracts
+        ((each.size, each.link_count, each.recipient_count), _fingerprint(each), each.is_bounce, *signs)
+        for each, signs in zip(extracts, tokens.signs, strict=True)
     ]
     return Bundle(keys.take(distinct[:-1]), distinct.searchsorted(starts).tolist(), others)
 
@@ -196,17 +197,18 @@ def _fingerprint(extract: Extract) -> int:
 class _Tokens:
     """Extracts as one buffer, cut into words."""
 
-    __slots__ = ("buffer", "facts", "fields", "gaps", "in_word", "letters", "offsets")
+    __slots__ = ("buffer", "facts", "fields", "gaps", "in_word", "letters", "offsets", "signs")
 
     def __init__(self, extracts: Sequence[Extract]) -> None:
         self.fields: list[bytes] = []
         self.facts: list[bytes] = []
-        for extract in extracts:
+        self.signs = list(map(good_signs, extracts))
+        for extract, (_, signs) in zip(extracts, self.signs, strict=True):
             shown = fold(extract.sender[:MAX_LINE]), fold(extract.subject[:MAX_LINE]), fold(extract.text[:MAX_TEXT])
             self.fields += shown
             self.fields += extract.headers[:MAX_FIELDS], extract.markup[:_PART_BYTES].partition(b"\n<")[0]
             self.fields += extract.signals[:MAX_SIGNALS], extract.links[:_LINK_BYTES]
-            self.facts += facts_of(extract, *shown)
+            self.facts += facts_of(extract, *shown, signs)
         self.offsets = list(accumulate([len(field) + 1 for field in self.fields], initial=0))
         """For each field, the offset of the byte before it."""
         # A last word, which is in no view, gives every real word a successor.

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesd.model.coverage import Coverage
-from bayesd.model.features import SIGNALS, VIEWS, Bundle, Features
+from bayesd.model.features import SIGNALS, TEXT_WORDS, VIEWS, Bundle, Features
 from bayesd.model.rarity import Rarity
 from bayesd.model.table import Floats, slots_of
 from bayesd.verdict import sigmoid
@@ -28,8 +28,8 @@ VOTE_WEIGHT, VOTE_FLOOR = 1.4, 3.0
 """The margin includes the features' vote: the sum of their log-odds over the sum of their sizes."""
 LEARNING_VOTE_WEIGHT = 0.2
 """The vote counts for less while learning, or it would reach the aim alone and the weights would learn nothing."""
-SUSPECT_OPENING = 0.4
-"""From this margin of the other views on, the whole text cannot lower the score: spam appends innocent text."""
+SUSPECT_OPENING, LONG_TEXT = 0.4, 60
+"""From this margin of the other views on, a text of so many words cannot lower it: spam appends innocent text."""
 OPENING_WEIGHT, OPENING_VOTE_WEIGHT = 1.3, 0.45
 """Their margin is multiplied by the first. Their vote counts for less, since a short opening takes in appended text."""
 GAIN_FLOOR = 0.1
@@ -228,7 +228,7 @@ def _combine(sums: list[list[float]], bounds: list[int]) -> tuple[_Views, float,
     gain = math.sqrt((length + GAIN_FLOOR) / (opening_length + GAIN_FLOOR))
     gain *= OPENING_WEIGHT
     opening_margin = gain * (opening_linear + opening_scale * opening_vote)
-    if opening_margin > max(margin, SUSPECT_OPENING):
+    if opening_margin > max(margin, SUSPECT_OPENING) and bounds[TEXT_WORDS + 1] - bounds[TEXT_WORDS] >= LONG_TEXT:
         return views, learning_margin, opening_scale, opening_margin, gain
     return views, learning_margin, vote_scale, margin, 0.0
 
