@@ -16,10 +16,12 @@ from bayesd.verdict import Label
 
 SLOTS = 1 << 15
 """A newer domain takes the slot of an older one."""
-FIRST_SHARES, LAST_SHARES = (0.4, 0.8, 0.85, 0.85), (0.0, 0.2, 0.4, 0.6)
+FIRST_SHARES, LAST_SHARES = (0.5, 0.8, 0.85, 0.85), (0.1, 0.3, 0.5, 0.6)
 """For one sign and more: the shares while no such ham is known, and once much is."""
-KNOWN_SIGNS, KNOWN_DOMAINS = 2, 12
-"""The share is halfway when so many domains have been taught as ham, each with at least so many signs."""
+OPEN_SIGNS = 2
+"""One sign may be chance. Mail with this many is taken to be sent openly."""
+KNOWN_DOMAINS = 12
+"""The share is halfway when such mail of so many domains has been taught as ham."""
 MOST_TAKEN = 1.0
 """A copy of known spam has a margin well over this, and is junked whatever its signs."""
 SPAM_MEMORY = 0.985
@@ -45,12 +47,16 @@ class Doubt:
         worth = (ABUSED_AT - self._evidence.item(signs)) / (ABUSED_AT - ABUSED_FROM)
         return min(share * margin, MOST_TAKEN) * min(max(worth, 0), 1)
 
+    def protects(self, features: Features) -> bool:
+        """Whether only a person may teach this message as spam."""
+        return features.good_signs >= OPEN_SIGNS and self._last_word(features) != features.domain
+
     def note(self, features: Features, label: Label) -> None:
         """A person's lesson. Each domain is evidence once, however much it sends."""
         signs = features.good_signs
         if not signs or abs(self._last_word(features)) != features.domain:
             if label == "ham":
-                self._evidence[0] += signs >= KNOWN_SIGNS
+                self._evidence[0] += signs >= OPEN_SIGNS
             else:
                 self._evidence[1:] *= SPAM_MEMORY
                 self._evidence[1 : 1 + signs] += 1 - SPAM_MEMORY

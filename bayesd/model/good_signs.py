@@ -24,7 +24,7 @@ _NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isaln
 def good_signs(extract: Extract) -> tuple[int, int]:
     """A digest of the sender's domain, and how many signs there are. Both are 0 if none can count."""
     name, local, host = split_mailbox(extract.sender.lower())
-    is_odd = b"@" in name or b"\n" in extract.authors or b"." not in host
+    is_odd = b"@" in name or b"\n" in extract.authors or b"." not in host.strip(b".")
     if is_odd or not extract.links or contains(extract.headers, b"in-reply-to:") or _is_forged(extract.signals):
         return 0, 0
     domain, words, hosts = domain_in(host), name_words(name), link_hosts(extract.links)
@@ -55,5 +55,6 @@ def _is_acronym(label: bytes, name: bytes) -> bool:
 
 
 def _is_named(label: bytes, domain: bytes, text: bytes) -> bool:
-    """As in "Acme Tools" for acmetools.com. A link that is written out is no further sign."""
-    return label in text.translate(LOWER_CASE).replace(domain + b"/", b"").translate(None, _NOT_ALPHANUMERIC)
+    """As in "Acme Tools" for acmetools.com. The domain itself, as in a link or an address, does not count."""
+    words = text.translate(LOWER_CASE).replace(domain, b" ")
+    return len(label) >= _SHORT and label in words.translate(None, _NOT_ALPHANUMERIC)

@@ -43,9 +43,9 @@ KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.45, 6.0, 0.02
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
 DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.45, 7.0, 0.04
 """A label that contradicts a margin of this size may be a slip of the hand, and counts half. Repeated, it wins."""
-GUESS_MARGIN, GUESS_NEWS = 1.1, 0.2
+GUESS_MARGIN, GUESS_NEWS = 0.8, 0.3
 """As KNOWN_MARGIN, for unreported mail; and the most that it counts."""
-GUESS_SENDER = -0.08
+GUESS_SENDER = -0.1
 """Ham is guessed only if the sender's views alone have a margin under this, so harmless text buys no good name."""
 FADE, FADE_LOAD = 0.5, 12.0
 """Every slot is multiplied by FADE, in turn, in the time that FADE_LOAD counts a slot are written."""

@@ -30,7 +30,7 @@ _COUNTED_TRUST = 0.5
 """Whole messages are counted or not, so that the classic scorers' counts stay exact."""
 _BOUNCE_SHARE, _BOUNCE_MARGIN = 0.08, 0.1
 """Backscatter gets short steps, and only up to this margin: longer ones junk the real bounces that share its notice."""
-_GUESS_MARGIN = 0.45
+_GUESS_MARGIN = 0.4
 """How clear the model must be of an unreported message to count it under its label. Spam must also pass the cutoff."""
 _SHARED_SOURCE_STEP = 0.25
 """The share of a step that one account's complaint gets, if others receive the source's mail without complaint."""
@@ -198,7 +198,7 @@ class Model:
         else:
             is_disputed = self._sources.is_disputed(sketch) or self._corrections.ham_lesson(sketch)
             is_clear = margin > max(_GUESS_MARGIN, self._calibration.spam_margin()) and not (
-                is_disputed or features.is_bounce
+                is_disputed or features.is_bounce or self._doubt.protects(features)
             )
         if is_clear and self._guesses.is_new(features.fingerprint):
             self._guesses.replace(features.fingerprint, sign * self._linear.guess(reading, sign))

@@ -19,7 +19,7 @@ from bayesd.model.table import Floats, slots_of
 LONG_WINDOW, SHORT_WINDOW = 4096, 20
 LONG_LEAST, SHORT_LEAST = 400, 10
 """A window is taken to cover at least this many, so that the first few do not make everything in them common."""
-FULL_RARITY = 400
+FULL_RARITY = 600
 """A feature counts in full if at most one message in this many has it."""
 MUTED_FROM, MUTED_AT = 0.3, 0.75
 """The shares of the short windows between which a feature's weight is held to less and less, and at last to nothing."""

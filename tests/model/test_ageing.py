@@ -5,6 +5,7 @@ import string
 
 import numpy as np
 
+from bayesd.model import linear
 from tests.support.learning import copy_of, corpus_lessons, features_of, junked, only, taught
 from tests.support.mail import message
 
@@ -37,8 +38,9 @@ def test_an_old_model_learns_a_new_campaign_about_as_fast_as_a_young_one():
     assert junked(old, only("ham", lessons[12_500:])) <= 2
 
 
-def test_old_evidence_fades():
+def test_old_evidence_fades(monkeypatch):
     lessons = corpus_lessons("trec07")[:5000]
     model = taught(lessons, table_bits=12)
     assert model.table.totals.sum() <= 256
-    assert model.arrays["row_totals"].sum() < taught(lessons).arrays["row_totals"].sum() / 2
+    monkeypatch.setattr(linear, "FADE", 1)
+    assert model.arrays["row_totals"].sum() < taught(lessons, table_bits=12).arrays["row_totals"].sum() / 2

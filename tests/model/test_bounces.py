@@ -30,7 +30,7 @@ def test_reports_of_backscatter_spare_real_bounces(name, form):
         model.learn(features, "spam", "sales@example.com")
     caught, lost = junked(model, backscatter[REPORTED:]), junked(model, bounces("ham", name, form, TRIED))
     print(f"{name}, {form}: {caught} of {TRIED} backscatter and {lost} of {TRIED} real bounces are junked")
-    assert caught >= 70
+    assert caught >= 80
     assert lost <= 8
 
 

@@ -31,5 +31,4 @@ def test_a_trick_costs_little_of_the_catch_rate(name, trick):
     before, after = (100 * junked(model, map(features_of, messages)) / TRIED for messages in (spams, rewritten))
     print(f"{name} {trick.__name__}: {before:.1f}% caught, then {after:.1f}%")
     assert before > 90
-    # A known weakness: much of trec07's spam is an image with no text, so the appended text is its opening too.
-    assert before - after < (9 if (name, trick.__name__) == ("trec07", "appended_text") else 5)
+    assert before - after < 5

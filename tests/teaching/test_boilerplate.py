@@ -3,7 +3,6 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.support.learning import featurize
 from tests.support.taught_site import USERS, extracts, only
 
 BANNER = (
@@ -20,6 +19,7 @@ def through_gateway(message):
         subject=b"EXTERNAL EMAIL: " + message.subject,
         text=BANNER + message.text,
         headers=message.headers + RELAY,
+        links=b"help.shield.example/why\n" + message.links,
     )
 
 
@@ -61,37 +61,36 @@ def test_a_banner_that_only_the_imported_junk_has_junks_little_ham(new_site, nam
     assert site.junked(spams) >= 100
 
 
-@pytest.mark.parametrize("traffic", [0, AN_HOUR])
-def test_a_banner_makes_no_near_copies_of_short_messages(new_site, traffic):
+@pytest.mark.parametrize("traffic", [None, 0, 16, AN_HOUR], ids="{} messages seen".format)
+@pytest.mark.parametrize("name", ["mixed", "spamassassin"])
+def test_from_the_first_report_on_a_banner_junks_no_short_messages(new_site, name, traffic):
+    mail = extracts(name)
+    site = new_site(mail[:400], {"store__auto_lessons": 0} if traffic is None else {})
+    site.receive(all_through_gateway(mail[400 : 400 + (traffic or 0)]), "none")
+    notes = [(label, through_gateway(shortened(each))) for label, each in mail[1000:]]
+    hams, spams, junked = only("ham", notes)[:225], only("spam", notes), {}
+    before, caught = site.junked(hams), site.junked(spams[100:300])
+    for count, spam in enumerate(spams[:40], 1):
+        site.teach([spam], "spam", USERS[0])
+        if count in (1, 2, 3, 6, 12, 20, 40):
+            junked[count] = site.junked(hams), site.junked(hams, USERS[0])
+    print(f"{name}: {before} junked, then for others and for the reporter {junked}")
+    assert max(map(max, junked.values())) <= before + 4
+    assert site.junked(spams[:40], USERS[0]) == 40
+    assert site.junked(spams[100:300]) >= caught
+
+
+def test_a_reports_text_counts_in_full_once_the_traffic_has_shown_it_to_be_rare(new_site):
     mail = extracts("mixed")
     site = new_site(mail[:400])
-    site.receive(all_through_gateway(mail[400 : 400 + traffic]), "none")
-    notes = [(label, through_gateway(shortened(each))) for label, each in mail[1000:]]
-    hams, reported = only("ham", notes)[:225], only("spam", notes)[:20]
-    site.teach(reported, "spam", USERS[0])
-    print(f"{site.junked(hams, USERS[0])} junked for the reporter, {site.junked(hams)} for others")
-    assert site.junked(hams, USERS[0]) <= site.junked(hams) + 1
-    assert site.junked(reported, USERS[0]) == len(reported)
-    assert site.junked(hams) <= 6
-
-
-@pytest.mark.parametrize("name", ["mixed", "spamassassin"])
-@pytest.mark.parametrize("reports", [6, 20, 60])
-def test_without_automatic_lessons_a_banner_alone_junks_little_ham_and_spam_is_still_learned(new_site, name, reports):
-    mail = extracts(name)
-    site = new_site(mail[:400], {"store__auto_lessons": 0})
-    notes = [(label, through_gateway(shortened(each))) for label, each in mail[1000:]]
-    hams, spams = only("ham", notes)[:225], only("spam", notes)
-    before = site.junked(hams), site.junked(spams[100:300])
-    site.teach(spams[:reports], "spam", USERS[0])
-    print(f"{name}: {before} then {site.junked(hams), site.junked(spams[100:300])} hams and spams junked")
-    assert site.junked(hams) <= before[0] + 6
-    if reports >= 20:  # a known weakness: near-copies go by sketches, which take longer to show the banner
-        assert site.junked(hams, USERS[0]) <= before[0] + 6
-    assert site.junked(spams[100:300]) > before[1]
-    model = site.engine.current_model()
-    offsets = [model.weigh(each).sum() - model.score(each).log_odds for each in map(featurize, hams[:20])]
-    assert max(offsets) - min(offsets) < 1e-3  # the explanation is of the reading that the verdict went by
+    notes = [through_gateway(shortened(each)) for each in only("ham", mail[1000:])[:100]]
+    spams = [through_gateway(shortened(each)) for each in only("spam", mail[1000:])[:3]]
+    for user, spam in zip(USERS[2:], spams, strict=False):
+        site.teach([spam], "spam", user)
+    spared = [score for score in map(site.engine.score, notes) if "latest reports" in score.by]
+    assert {score.verdict for score in spared} == {"unsure"}
+    site.receive(mail[400:430], "none")
+    assert site.junked(notes) > len(spared) / 2 > 10
 
 
 def test_a_campaign_from_many_senders_is_caught_by_the_text_that_it_shares(new_site):

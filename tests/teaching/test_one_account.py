@@ -39,8 +39,10 @@ def test_a_stolen_accounts_mail_costs_under_5_percent_of_the_catch(new_site, imp
     assert site.junked(later) > 0.95 * before
 
 
-def test_outgoing_mail_can_be_a_sites_only_ham(new_site):
+@pytest.mark.parametrize("spams_first", [0, 200])
+def test_outgoing_mail_can_be_a_sites_only_ham(new_site, spams_first):
     mail, site = extracts("spamassassin"), new_site([])
+    site.teach(only("spam", mail[3000:])[:spams_first], "spam", REPORTER)
     for label, message in mail[:600]:
         site.teach([message], label, REPORTER, "milter" if label == "ham" else "imap")
     junked, caught = site.junked(only("ham", mail[1000:])[:500]), site.junked(only("spam", mail[1000:])[:100])

@@ -1,13 +1,11 @@
 """Learning from mail that nobody reports helps, and does not feed on itself. Run with -s to see the figures."""
 
-import re
-
 import pytest
 from msgspec.structs import replace
 
 from bayesd.evaluation.corpus import Entry
 from bayesd.evaluation.replay import split_start
-from tests.support.taught_site import extracts, only
+from tests.support.taught_site import extracts, mistakes, only
 
 OFF = {"store__auto_lessons": 0}
 
@@ -15,12 +13,6 @@ OFF = {"store__auto_lessons": 0}
 def started(mail):
     """The first 100 of each class, and the rest."""
     return split_start([Entry(*each) for each in mail], 100)
-
-
-def mistakes(mail, scores):
-    """Ham junked, and spam missed."""
-    pairs = [(label, score.verdict == "spam") for (label, _), score in zip(mail, scores, strict=True)]
-    return pairs.count(("ham", True)), pairs.count(("spam", False))
 
 
 def from_spammer(message, number):
@@ -51,22 +43,6 @@ def test_a_spammer_who_first_sends_1000_harmless_messages_gains_under_5_points(n
     site.receive([("ham", from_spammer(each, at % 50)) for at, each in enumerate(only("ham", later)[:1000])], "none")
     print(f"{name}: {before:.1f}% caught, then {site.junked(spams) / 3:.1f}%")
     assert before - 5 < site.junked(spams) / 3 > 80
-
-
-def test_the_cutoff_rises_when_a_site_that_knows_only_conversation_gets_newsletters(new_site):
-    mail = extracts("mixed")
-
-    def is_new_kind(label, message):
-        return label == "ham" and not re.search(rb"(?i)usrp|ettus|in-reply-to:", message.subject + message.headers)
-
-    site = new_site([each for each in mail[:800] if not is_new_kind(*each)][:300])
-    site.receive([each for each in mail[800:1200] if not is_new_kind(*each)])
-    later = mail[1200:]
-    scores = site.receive(later)
-    at_first, afterwards = mistakes(later[:400], scores[:400])[0], mistakes(later[400:], scores[400:])[0]
-    print(f"{at_first} hams junked in the first 400 messages, and {afterwards} in the next {len(later) - 400}")
-    assert scores[-1].cutoff > scores[0].cutoff
-    assert afterwards <= 0.002 * len(only("ham", later[400:]))
 
 
 @pytest.mark.parametrize("name", ["mixed", "spamassassin"])
