@@ -13,7 +13,7 @@ from bayesd.engine.automatic import Automatic
 from bayesd.engine.check import checkpoint_fault, ledger_faults
 from bayesd.engine.correspondents import Correspondents
 from bayesd.engine.derived import bundle_of
-from bayesd.engine.erasure import holding_mail_of, lacks_owner
+from bayesd.engine.erasure import holding_mail_of, lacks_owner, sent_by
 from bayesd.engine.history import Selection, select
 from bayesd.engine.replica import Replica
 from bayesd.engine.rules import Rules
@@ -138,14 +138,12 @@ class Engine:
 
     def taught_from_mail_of(self, user: str) -> set[bytes]:
         """The stamps of the operator's and the filter's lessons that hold a user's mail, but do not name that owner."""
-        lessons = (
-            (each, self.extract_of(each.stamp)) for each in self.history(Selection(OPERATOR)) if lacks_owner(each)
-        )
-        found = holding_mail_of(user, self.users, ((lesson, extract) for lesson, extract in lessons if extract))
-        for lesson in self.history(Selection(route="auto")):
-            if (extract := self.extract_of(lesson.stamp)) and self.users.is_of(user, extract.envelope_sender.decode()):
-                found.add(lesson.stamp)
-        return found
+        imported = self._with_extracts(filter(lacks_owner, self.history(Selection(OPERATOR))))
+        automatic = self._with_extracts(self.history(Selection(route="auto")))
+        return holding_mail_of(user, self.users, imported) | sent_by(user, self.users, automatic)
+
+    def _with_extracts(self, lessons: Iterable[Lesson]) -> Iterator[tuple[Lesson, Extract]]:
+        return ((lesson, extract) for lesson in lessons if (extract := self.extract_of(lesson.stamp)))
 
     def labels(self, identity: bytes) -> list[Lesson]:
         """The lessons in force on a message."""

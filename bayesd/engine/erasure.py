@@ -62,5 +62,10 @@ def holding_mail_of(user: str, users: UserNames, lessons: Iterable[tuple[Lesson,
     return found
 
 
+def sent_by(user: str, users: UserNames, lessons: Iterable[tuple[Lesson, Extract]]) -> set[bytes]:
+    """The stamps of those lessons whose envelope sender is the user."""
+    return {lesson.stamp for lesson, extract in lessons if users.is_of(user, extract.envelope_sender.decode())}
+
+
 def _addresses(fields: re.Pattern[bytes], extract: Extract) -> set[str]:
     return {each.decode(errors="replace") for value in fields.findall(extract.headers) for each in addresses_in(value)}

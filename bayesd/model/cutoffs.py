@@ -15,13 +15,13 @@ HALF_LIFE = 100
 """A margin counts half after this many more hams, since the model has learned meanwhile."""
 TAIL_SHARE = 0.04
 """The tail is the mean of this share of the confirmed ham's margins, the highest."""
-TAIL_DISTANCE, TAIL_SLOPE = 0.45, 0.6
+TAIL_DISTANCE, TAIL_SLOPE = 0.43, 0.6
 """The spam cutoff is the first plus the second times the tail. A few hams decide the tail, so it is followed in part."""
 PRIOR_MARGIN, PRIOR_HAMS = -0.1, 2.0
 """The tail is averaged with this many margins that nobody gave, so that little evidence moves the cutoff little."""
 HEARD_SHARE = 0.1
 """People confirm about this share of ham. Where they confirm less, it is the hard cases, and not a fair sample."""
-LOWEST_SPAM, HIGHEST_SPAM = 0.18, 0.85
+LOWEST_SPAM, HIGHEST_SPAM = 0.17, 0.85
 NOVICE_MARGIN, NOVICE_HAMS = 0.6, 25.0
 """The spam cutoff is at least this much above its lowest while no ham is known, and half as much at so many hams."""
 UNSEEN_MARGIN, UNSEEN_MESSAGES = 0.25, 150

@@ -16,15 +16,13 @@ from bayesd.verdict import Label
 
 SLOTS = 1 << 15
 """A newer domain takes the slot of an older one."""
-FIRST_SHARES, LAST_SHARES = (0.5, 0.8, 0.85, 0.85), (0.1, 0.3, 0.5, 0.6)
+FIRST_SHARES, LAST_SHARES = (0.5, 0.85, 0.9, 0.9), (0.1, 0.3, 0.5, 0.6)
 """For one sign and more: the shares while no such ham is known, and once much is."""
-OPEN_SIGNS = 2
-"""One sign may be chance. Mail with this many is taken to be sent openly."""
-KNOWN_DOMAINS = 12
-"""The share is halfway when such mail of so many domains has been taught as ham."""
-MOST_TAKEN = 1.0
-"""A copy of known spam has a margin well over this, and is junked whatever its signs."""
-SPAM_MEMORY = 0.985
+KNOWN_SIGNS, KNOWN_DOMAINS = 3, 5
+"""The share is halfway when so many domains have been taught as ham, each with at least so many signs."""
+FAMILIAR_MARGIN = -1.0
+"""Ham under this margin is of a kind that is known, such as a colleague's mail with links in its signature."""
+SPAM_MEMORY, PRIOR_SPAMS = 0.985, 4
 ABUSED_FROM, ABUSED_AT = 0.4, 0.8
 """The shares of the latest spam domains with as many signs, between which the benefit falls to nothing."""
 
@@ -33,33 +31,36 @@ class Doubt:
     def __init__(self) -> None:
         self._domains = np.zeros(SLOTS, np.int32)
         """A digest: positive if the domain's last lesson was spam, and negative if ham."""
-        self._evidence = np.zeros(1 + MOST_SIGNS)
-        """The domains taught as ham; then, for one sign and more, the share of the latest spam that had so many."""
-        self.arrays: dict[str, NDArray[Any]] = {"taught_domains": self._domains, "sign_evidence": self._evidence}
+        self._hams, self._spams = np.zeros(1), np.zeros(1 + MOST_SIGNS)
+        """The domains taught as ham; and how many of the latest taught as spam had at least 0, 1, ... signs."""
+        self.arrays: dict[str, NDArray[Any]] = {
+            "taught_domains": self._domains,
+            "hams_with_signs": self._hams,
+            "spams_with_signs": self._spams,
+        }
+
+    def signs(self, features: Features) -> int:
+        """The good signs that still count."""
+        return 0 if self._last_word(features) == features.domain else features.good_signs
 
     def benefit(self, features: Features, margin: float) -> float:
         """What is taken off this margin."""
-        signs = features.good_signs
-        if margin <= 0 or not signs or self._last_word(features) == features.domain:
+        if margin <= 0 or not (signs := self.signs(features)):
             return 0.0
         first, last = FIRST_SHARES[signs - 1], LAST_SHARES[signs - 1]
-        share = last + (first - last) / (1 + (self._evidence.item(0) / KNOWN_DOMAINS) ** 2)
-        worth = (ABUSED_AT - self._evidence.item(signs)) / (ABUSED_AT - ABUSED_FROM)
-        return min(share * margin, MOST_TAKEN) * min(max(worth, 0), 1)
+        share = last + (first - last) / (1 + (self._hams.item() / KNOWN_DOMAINS) ** 2)
+        abuse = self._spams.item(signs) / (self._spams.item(0) + PRIOR_SPAMS)
+        return margin * share * min(max((ABUSED_AT - abuse) / (ABUSED_AT - ABUSED_FROM), 0), 1)
 
-    def protects(self, features: Features) -> bool:
-        """Whether only a person may teach this message as spam."""
-        return features.good_signs >= OPEN_SIGNS and self._last_word(features) != features.domain
-
-    def note(self, features: Features, label: Label) -> None:
-        """A person's lesson. Each domain is evidence once, however much it sends."""
+    def note(self, features: Features, label: Label, margin: float) -> None:
+        """A person's lesson, with its margin before it. Each domain is evidence once, however much it sends."""
         signs = features.good_signs
         if not signs or abs(self._last_word(features)) != features.domain:
             if label == "ham":
-                self._evidence[0] += signs >= OPEN_SIGNS
+                self._hams += signs >= KNOWN_SIGNS and margin > FAMILIAR_MARGIN
             else:
-                self._evidence[1:] *= SPAM_MEMORY
-                self._evidence[1 : 1 + signs] += 1 - SPAM_MEMORY
+                self._spams *= SPAM_MEMORY
+                self._spams[: 1 + signs] += 1
         if signs:
             self._domains[features.domain % SLOTS] = features.domain if label == "spam" else -features.domain
 

@@ -26,6 +26,8 @@ LENGTH_FLOOR = 30.0
 SMOOTHING = 0.035
 VOTE_WEIGHT, VOTE_FLOOR = 1.4, 3.0
 """The margin includes the features' vote: the sum of their log-odds over the sum of their sizes."""
+MOST_HAM_VOTE = 0.8
+"""The vote for ham stops here. One wrong label makes it unanimous for that message's copies."""
 LEARNING_VOTE_WEIGHT = 0.2
 """The vote counts for less while learning, or it would reach the aim alone and the weights would learn nothing."""
 SUSPECT_OPENING, LONG_TEXT = 0.4, 60
@@ -39,7 +41,7 @@ RATE, STIFFNESS = 1.15, 0.4
 """A step goes this share of the way to a margin of 1. STIFFNESS shortens that of a message with few features."""
 SOLO_SHARE, SOLO_AIM = 0.5, 0.7
 """Part of each step goes to making every view right alone, so that one view that settles most mail starves no other."""
-KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.45, 6.0, 0.02
+KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.5, 6.0, 0.02
 """A lesson is counted by how much news it is, so that easy mail neither drowns the hard nor fills the table."""
 DOUBT_MARGIN, DOUBT_SLOPE, MIN_BELIEF = 0.45, 7.0, 0.04
 """A label that contradicts a margin of this size may be a slip of the hand, and counts half. Repeated, it wins."""
@@ -223,6 +225,8 @@ def _combine(sums: list[list[float]], bounds: list[int]) -> tuple[_Views, float,
             if not is_whole_text:  # these come first
                 opening_linear, opening_vote, opening_votes, opening_length = linear, vote, votes, length
     vote_scale, opening_scale = VOTE_WEIGHT / (votes + VOTE_FLOOR), OPENING_VOTE_WEIGHT / (opening_votes + VOTE_FLOOR)
+    if vote_scale * vote < -MOST_HAM_VOTE:
+        vote_scale = MOST_HAM_VOTE / -vote
     margin = linear + vote_scale * vote
     learning_margin = linear + LEARNING_VOTE_WEIGHT * vote / (votes + VOTE_FLOOR)
     gain = math.sqrt((length + GAIN_FLOOR) / (opening_length + GAIN_FLOOR))

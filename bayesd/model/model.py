@@ -28,10 +28,12 @@ from bayesd.verdict import OPERATOR, STAMP_SIZE, Label, Score, by_lesson
 _SIGNS = {"spam": 1, "ham": -1}
 _COUNTED_TRUST = 0.5
 """Whole messages are counted or not, so that the classic scorers' counts stay exact."""
-_BOUNCE_SHARE, _BOUNCE_MARGIN = 0.08, 0.1
+_BOUNCE_SHARE, _BOUNCE_MARGIN = 0.06, 0.05
 """Backscatter gets short steps, and only up to this margin: longer ones junk the real bounces that share its notice."""
 _GUESS_MARGIN = 0.4
 """How clear the model must be of an unreported message to count it under its label. Spam must also pass the cutoff."""
+_GUESS_MARGIN_A_SIGN = 0.3
+"""By how much it must pass the cutoff, for each of its good signs."""
 _SHARED_SOURCE_STEP = 0.25
 """The share of a step that one account's complaint gets, if others receive the source's mail without complaint."""
 _SENT_MARGIN, _SENT_STEP, _SENT_HAMS = -0.3, 0.5, 30
@@ -43,8 +45,6 @@ _WANTED_MARGIN = 0.0
 """A source may be wanted if the first message that is complained of had a margin under this."""
 _FIRM_MARGIN, _FIRM_STEP = 0.95, 0.25
 """The operator's ham on such firm spam gets a short step: it holds for near-copies, but must free no imitation."""
-_OWN_MARGIN = -0.05
-"""Features on probation cannot junk a message whose other features have a margin under this."""
 _NEAR_COPY = -1.0
 """The log-odds of a near-copy of the operator's ham are at most this, and no lower: the label may be wrong."""
 _SPARED = 0.01
@@ -158,7 +158,7 @@ class Model:
             self._probation.begin(features, sketch)
         if trust >= _COUNTED_TRUST:
             self._rarity.count(features.keys)
-            self._doubt.note(features, label)
+            self._doubt.note(features, label, centred)
             is_test = user != OPERATOR or centred < HIGHEST_SPAM  # an import has wrong labels, and no trust to lose
             self._calibration.observe(label, margin, news, self._linear.totals.item(1), is_test=is_test)
             self._count(features, label, user, 1)
@@ -193,13 +193,7 @@ class Model:
         self._calibration.cutoffs.note_traffic(margin)
         if margin < _DELIVERED_MARGIN:
             self._sources.note_delivery(sketch, users)
-        if label == "ham":
-            is_clear = margin < -_GUESS_MARGIN
-        else:
-            is_disputed = self._sources.is_disputed(sketch) or self._corrections.ham_lesson(sketch)
-            is_clear = margin > max(_GUESS_MARGIN, self._calibration.spam_margin()) and not (
-                is_disputed or features.is_bounce or self._doubt.protects(features)
-            )
+        is_clear = margin < -_GUESS_MARGIN if label == "ham" else self._is_clear_spam(features, sketch, margin)
         if is_clear and self._guesses.is_new(features.fingerprint):
             self._guesses.replace(features.fingerprint, sign * self._linear.guess(reading, sign))
 
@@ -218,12 +212,18 @@ class Model:
     def _doubted(self, features: Features, margin: float) -> float:
         return margin - self._doubt.benefit(features, self._calibration.centred(margin))
 
+    def _is_clear_spam(self, features: Features, sketch: bytes, margin: float) -> bool:
+        """Whether an unreported message may be counted as spam. A wrong guess would junk its sender's next mail too."""
+        needed = self._calibration.spam_margin() + _GUESS_MARGIN_A_SIGN * self._doubt.signs(features)
+        is_disputed = self._sources.is_disputed(sketch) or self._corrections.ham_lesson(sketch)
+        return margin > max(needed, _GUESS_MARGIN) and not (is_disputed or features.is_bounce)
+
     def _read_own(self, features: Features, whole: linear.Reading, sketch: bytes) -> linear.Reading | None:
         """The message without the features that are on probation, if only they make it look like spam."""
         centred = self._calibration.centred
         if centred(whole.final_margin) > 0 and (rest := self._probation.rest(features, whole.votes, sketch)):
             reading = self._linear.read(rest)
-            if centred(reading.final_margin) < _OWN_MARGIN:
+            if centred(reading.final_margin) < 0:
                 return reading
         return None
 

@@ -17,6 +17,7 @@ def test_facts_say_what_agrees():
         "display name is in the address: in its domain",
         "Message-ID's domain: the sender's",
         "links lead to: the sender's domain",
+        "signs that it is sent openly: 4",
     }
 
 

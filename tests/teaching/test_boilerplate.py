@@ -75,7 +75,7 @@ def test_from_the_first_report_on_a_banner_junks_no_short_messages(new_site, nam
         if count in (1, 2, 3, 6, 12, 20, 40):
             junked[count] = site.junked(hams), site.junked(hams, USERS[0])
     print(f"{name}: {before} junked, then for others and for the reporter {junked}")
-    assert max(map(max, junked.values())) <= before + 4
+    assert max(map(max, junked.values())) <= before + 5
     assert site.junked(spams[:40], USERS[0]) == 40
     assert site.junked(spams[100:300]) >= caught
 

@@ -14,7 +14,9 @@ from tests.support.taught_site import USERS, extracts, mistakes, only
 
 
 def is_newsletter(label, message):
-    return label == "ham" and not re.search(rb"(?i)usrp|ettus|in-reply-to:", message.subject + message.headers)
+    """Or a sign-up confirmation, or a call for papers: any ham but the list's conversation."""
+    whole = message.subject + message.headers + message.text + message.links
+    return label == "ham" and not re.search(rb"(?i)usrp|ettus|in-reply-to:", whole)
 
 
 def without_newsletters(mail):
@@ -42,13 +44,13 @@ def made_up_names(count):
     return ["".join(chance.choices("bdfgklmnprstvz", k=7)) for _ in range(count)]
 
 
-@pytest.mark.parametrize("imported", [200, 1000, 2500])
+@pytest.mark.parametrize("imported", [200, 1000, 2400])
 def test_few_first_newsletters_are_junked_and_phishing_still_is(new_site, imported):
     mail = without_newsletters(extracts("mixed"))
-    site, newsletters, spams = new_site(mail[:imported]), first_newsletters(), only("spam", mail[2500:])
+    site, newsletters, spams = new_site(mail[:imported]), first_newsletters(), only("spam", mail[2400:])
     verdicts = Counter(map(site.verdict, newsletters))
     print(f"{imported} lessons: {dict(verdicts)} of newsletters, {site.junked(spams)} of {len(spams)} spams junked")
-    assert verdicts["spam"] <= 0.05 * len(newsletters)
+    assert verdicts["spam"] <= 0.02 * len(newsletters)
     assert site.junked(spams) >= 0.8 * len(spams)
 
 
@@ -66,7 +68,7 @@ def test_newsletters_that_start_to_come_are_hardly_junked_and_soon_not_unsure(ne
 
 def test_the_explanation_names_the_benefit_of_the_doubt(new_site):
     site = new_site(without_newsletters(extracts("mixed"))[:400])
-    spared = next(each for each in first_newsletters() if site.verdict(each) == "unsure")
+    spared = next(each for each in first_newsletters() if site.engine.score(each).log_odds > 0)
     found = explain(site.engine, spared)
     assert dict(found.rest)[GOOD_SIGNS] < 0 < found.score.log_odds
     assert abs(dict(found.rest).get("prior", 0)) < 0.01

@@ -45,10 +45,14 @@ def test_outgoing_mail_can_be_a_sites_only_ham(new_site, spams_first):
     site.teach(only("spam", mail[3000:])[:spams_first], "spam", REPORTER)
     for label, message in mail[:600]:
         site.teach([message], label, REPORTER, "milter" if label == "ham" else "imap")
-    junked, caught = site.junked(only("ham", mail[1000:])[:500]), site.junked(only("spam", mail[1000:])[:100])
-    print(f"{junked} of 500 hams and {caught} of 100 spams junked")
-    assert junked <= 6
-    assert caught >= 80
+    junked, verdicts = (
+        site.junked(only("ham", mail[1000:])[:500]),
+        [*map(site.verdict, only("spam", mail[1000:])[:300])],
+    )
+    print(f"{junked} of 500 hams and {verdicts.count('spam')} of 300 spams junked")
+    assert junked <= 1
+    assert verdicts.count("spam") >= 200  # the site knows no newsletter, so spam with good signs is only unsure
+    assert verdicts.count("ham") <= 3
 
 
 @pytest.mark.parametrize(("delivered", "reports"), [(0, 2), (0, 10), (10, 10)])
