@@ -16,7 +16,7 @@ HALF_LIFE = 100
 TAIL_SHARE = 0.04
 """The tail is the mean of this share of the confirmed ham's margins, the highest."""
 TAIL_DISTANCE, TAIL_SLOPE = 0.43, 0.6
-"""The spam cutoff is the first plus the second times the tail. A few hams decide the tail, so it is followed in part."""
+"""The spam cutoff is the first plus the second times the tail, which a few hams decide and so may mislead."""
 PRIOR_MARGIN, PRIOR_HAMS = -0.1, 2.0
 """The tail is averaged with this many margins that nobody gave, so that little evidence moves the cutoff little."""
 HEARD_SHARE = 0.1

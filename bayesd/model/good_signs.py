@@ -8,7 +8,7 @@ import re
 from zlib import crc32
 
 from bayesd.mail.extract import Extract
-from bayesd.mail.strings import LOWER_CASE, contains
+from bayesd.mail.strings import LOWER_CASE, contains, find
 from bayesd.model.facts import domain_in, link_hosts, name_words, split_mailbox
 
 MOST_SIGNS = 4
@@ -25,7 +25,7 @@ def good_signs(extract: Extract) -> tuple[int, int]:
     """A digest of the sender's domain, and how many signs there are. Both are 0 if none can count."""
     name, local, host = split_mailbox(extract.sender.lower())
     is_odd = b"@" in name or b"\n" in extract.authors or b"." not in host.strip(b".")
-    if is_odd or not extract.links or contains(extract.headers, b"in-reply-to:") or _is_forged(extract.signals):
+    if is_odd or not extract.links or _is_conversation(extract.headers) or _is_forged(extract.signals):
         return 0, 0
     domain, words, hosts = domain_in(host), name_words(name), link_hosts(extract.links)
     label = domain.partition(b".")[0].replace(b"-", b"")
@@ -39,6 +39,12 @@ def good_signs(extract: Extract) -> tuple[int, int]:
         contains(extract.headers, b"list-unsubscribe:"),
     )
     return crc32(domain) >> 1, min(sum(signs), MOST_SIGNS)
+
+
+def _is_conversation(headers: bytes) -> bool:
+    """A reply, or a post to a mailing list, whose server adds links and fields to spam as well."""
+    start = find(headers, b"list-post:")
+    return contains(headers, b"in-reply-to:") or (start >= 0 and b"mailto:" in headers[start:].partition(b"\n")[0])
 
 
 def _is_forged(signals: bytes) -> bool:

@@ -46,9 +46,10 @@ _WANTED_MARGIN = 0.0
 _FIRM_MARGIN, _FIRM_STEP = 0.95, 0.25
 """The operator's ham on such firm spam gets a short step: it holds for near-copies, but must free no imitation."""
 _NEAR_COPY = -1.0
-"""The log-odds of a near-copy of the operator's ham are at most this, and no lower: the label may be wrong."""
+"""A near-copy of the operator's ham is brought down to these log-odds and no further: the label may be wrong."""
 _SPARED = 0.01
 """How far under the cutoff, in log-odds, a spared message is put."""
+_BY_PROBATION, _BY_DISPUTE = "only the latest reports speak against it", "only one account has junked this source"
 
 
 class Model:
@@ -104,14 +105,10 @@ class Model:
     def review(self, score: Score, sketch: bytes, user: str, *, is_unproven: bool) -> Score:
         """A score that is not ham, once the message's source and the operator's near-copies are considered."""
         if not self.missing() and (stamp := self._corrections.ham_lesson(sketch)):
-            return Score(
-                "ham", min(score.log_odds, score.cutoff + _NEAR_COPY, _NEAR_COPY), score.cutoff, by_lesson(stamp)
-            )
+            log_odds = min(score.log_odds, min(score.cutoff, 0) + _NEAR_COPY)
+            return Score("ham", log_odds, score.cutoff, by_lesson(stamp))
         if score.verdict == "spam" and (is_unproven or self._sources.is_spared(sketch, user)):
-            reason = (
-                "only the latest reports speak against it" if is_unproven else "only one account has junked this source"
-            )
-            return Score("unsure", score.cutoff - _SPARED, score.cutoff, reason)
+            return Score("unsure", score.cutoff - _SPARED, score.cutoff, _BY_PROBATION if is_unproven else _BY_DISPUTE)
         return score
 
     def weigh(self, features: Features) -> Floats:

@@ -1,7 +1,8 @@
 """What the latest spam lessons contain, until the traffic has shown how common it is.
 
 It may be a campaign's pitch. It may also be a new banner that all mail has, since users report little but spam. Lessons
-cannot tell the two apart, so for a while such features may not junk another source's mail that otherwise looks like ham.
+cannot tell the two apart, so for a while such features cannot junk mail of another source that otherwise looks like
+ham.
 """
 
 from typing import Any

@@ -42,13 +42,15 @@ def test_each_sign_counts_once(parts):
         ({"headers": "Authentication-Results: mx; spf=softfail smtp.mailfrom=acmetools.example\n"}, 0),
         ({"headers": "Authentication-Results: mx; spf=fail; dkim=pass header.d=acmetools.example\n"}, 4),
         ({"headers": "In-Reply-To: <1@example.com>\n"}, 0),
+        ({"headers": "List-Post: <mailto:tools@lists.example>\n"}, 0),
+        ({"headers": "List-Post: <https://acmetools.example/p/1>\n"}, 4),
         ({"sender": '"acme@acmetools.example" <acme@acmetools.example>'}, 0),
         ({"sender": "x@other.example, Acme <acme@acmetools.example>"}, 0),
         ({"sender": "Acme <acme@.example>"}, 0),
         ({"body": "From Acme Tools."}, 0),
     ],
 )
-def test_forgeries_replies_and_mail_without_links_have_none(changes, count):
+def test_forgeries_conversation_and_mail_without_links_have_none(changes, count):
     parts = {"sender": "Acme <acme@acmetools.example>", "body": "From Acme Tools: https://acmetools.example/a"}
     assert signs(**parts | changes) == count
 
