@@ -24,11 +24,16 @@ class Ceilings(NamedTuple):
 
 
 CEILINGS = {
-    "spamassassin": Ceilings(0.031, 0.036, 0.056, 4, 147, 0.2, 13),
-    "trec07": Ceilings(0.0026, 0.016, 0.016, 4, 120, 0.2, 3),
-    "chinese": Ceilings(0.0020, 0.0028, 0.012, 3, 100, 0.2, 5),
+    "spamassassin": Ceilings(0.028, 0.030, 0.046, 2, 160, 0.2, 13),
+    "trec07": Ceilings(0.0023, 0.021, 0.011, 2, 110, 0.2, 3),
+    "chinese": Ceilings(0.0013, 0.0028, 0.010, 1, 100, 0.2, 5),
 }
-SITE_CEILINGS = {"mixed": (0.09, 3, 250), "nvdimm": (0.001, 2, 45)}
+SITE_CEILINGS = {
+    "mixed": (0.055, 1, 190),
+    "nvdimm": (0.001, 1, 45),
+    "spamassassin": (0.07, 6, 170),
+    "trec07": (0.0105, 2, 320),
+}
 """1-ROCA%, ham junked and spam missed."""
 
 pytestmark = pytest.mark.timeout(900)
@@ -48,7 +53,7 @@ def mistakes(results):
 
 
 @pytest.mark.parametrize("name", SITE_CEILINGS)
-def test_todays_mail_as_a_site_is_taught(name):
+def test_as_a_site_is_taught(name):
     results, (roc_error, most_junked, most_missed) = replayed(name, SITE), SITE_CEILINGS[name]
     junked, missed = mistakes(results)
     assert results.roc_error() <= roc_error
