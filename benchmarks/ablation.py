@@ -40,7 +40,8 @@ CROWDED_BITS = 14
 PADDED = 200
 
 RULES = {
-    "The vote": {"VOTE_WEIGHT": 0, "LEARNING_VOTE_WEIGHT": 0},
+    "The vote": {"VOTE_WEIGHT": 0, "LEARNING_VOTE_WEIGHT": 0, "OPENING_VOTE_WEIGHT": 0},
+    "The limit on the vote for ham": {"MOST_HAM_VOTE": np.inf},
     "A smaller vote while learning": {"LEARNING_VOTE_WEIGHT": linear.VOTE_WEIGHT},
     "The floor under a view's length": {"LENGTH_FLOOR": 1e-3},
     "The whole text cannot lower a high margin": {"SUSPECT_OPENING": np.inf},
@@ -86,6 +87,10 @@ def without_view(message: Message, view: int) -> Message:
 
 def without_fact(message: Message, fact: int) -> Message:
     return without(message, describe_facts(message.reading)[1][(FACT_PAIRS[0] == fact) | (FACT_PAIRS[1] == fact)])
+
+
+def without_doubt(message: Message) -> Message:
+    return message._replace(features=replace(message.features, good_signs=0))
 
 
 def replay(messages: list[Message], regime: str, seed: int, **settings: int) -> tuple[Results, Model]:
@@ -175,7 +180,7 @@ def main() -> None:
     views = {view.name: lambda message, at=at: without_view(message, at) for at, view in enumerate(VIEWS)}
     each_fact = {name: lambda message, at=at: without_fact(message, at) for at, name in enumerate(facts.NAMES)}
     for heading, parts, measures in (
-        ("rule", RULES, list(MEASURES)),
+        ("rule", {**RULES, "The benefit of the doubt": without_doubt}, list(MEASURES)),
         ("view", views, ["full", "site"]),
         ("fact", each_fact, ["full", "site"]),
     ):

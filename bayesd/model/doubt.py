@@ -30,7 +30,7 @@ ABUSED_FROM, ABUSED_AT = 0.4, 0.8
 class Doubt:
     def __init__(self) -> None:
         self._domains = np.zeros(SLOTS, np.int32)
-        """A digest: positive if the domain's last lesson was spam, and negative if ham."""
+        """A digest: positive if any of the domain's mail was taught as spam, and negative if only as ham."""
         self._hams, self._spams = np.zeros(1), np.zeros(1 + MOST_SIGNS)
         """The domains taught as ham; and how many of the latest taught as spam had at least 0, 1, ... signs."""
         self.arrays: dict[str, NDArray[Any]] = {
@@ -41,7 +41,7 @@ class Doubt:
 
     def signs(self, features: Features) -> int:
         """The good signs that still count."""
-        return 0 if self._last_word(features) == features.domain else features.good_signs
+        return 0 if self._record(features) == features.domain else features.good_signs
 
     def benefit(self, features: Features, margin: float) -> float:
         """What is taken off this margin."""
@@ -55,14 +55,14 @@ class Doubt:
     def note(self, features: Features, label: Label, margin: float) -> None:
         """A person's lesson, with its margin before it. Each domain is evidence once, however much it sends."""
         signs = features.good_signs
-        if not signs or abs(self._last_word(features)) != features.domain:
+        if not signs or abs(self._record(features)) != features.domain:
             if label == "ham":
                 self._hams += signs >= KNOWN_SIGNS and margin > FAMILIAR_MARGIN
             else:
                 self._spams *= SPAM_MEMORY
                 self._spams[: 1 + signs] += 1
-        if signs:
+        if self.signs(features):  # ham does not clear a domain, since many senders may share it
             self._domains[features.domain % SLOTS] = features.domain if label == "spam" else -features.domain
 
-    def _last_word(self, features: Features) -> int:
+    def _record(self, features: Features) -> int:
         return int(self._domains.item(features.domain % SLOTS))

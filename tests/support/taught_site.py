@@ -28,12 +28,6 @@ def only(label, mail):
     return [each for its_label, each in mail if its_label == label]
 
 
-def mistakes(mail, scores):
-    """Ham junked, and spam missed."""
-    pairs = [(label, score.verdict == "spam") for (label, _), score in zip(mail, scores, strict=True)]
-    return pairs.count(("ham", True)), pairs.count(("spam", False))
-
-
 def identity(message):
     return sha256(msgspec.msgpack.encode(message)).digest()[:IDENTITY_SIZE]
 

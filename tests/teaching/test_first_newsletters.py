@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bayesd.engine.explain import explain
 from bayesd.model.explain import GOOD_SIGNS
 from bayesd.verdict import OPERATOR
-from tests.support.taught_site import USERS, extracts, mistakes, only
+from tests.support.taught_site import USERS, extracts, only
 
 
 def is_newsletter(label, message):
@@ -54,16 +54,19 @@ def test_few_first_newsletters_are_junked_and_phishing_still_is(new_site, import
     assert site.junked(spams) >= 0.8 * len(spams)
 
 
-@pytest.mark.parametrize("order", range(3))
-def test_newsletters_that_start_to_come_are_hardly_junked_and_soon_not_unsure(new_site, order):
-    mail = random.Random(order).sample(extracts("mixed"), len(extracts("mixed")))
-    site, later = new_site(without_newsletters(mail[:800])[:300]), mail[1200:]
-    site.receive(without_newsletters(mail[800:1200]))
-    scores = site.receive(later)
-    junked, unsure = mistakes(later, scores)[0], sum(score.verdict == "unsure" for score in scores[-800:]) / 800
-    print(f"{junked} of {len(only('ham', later))} hams junked, and {unsure:.1%} of the last 800 messages unsure")
-    assert junked <= 0.002 * len(only("ham", later))
-    assert unsure < 0.05
+def test_newsletters_that_start_to_come_are_hardly_junked_and_soon_not_unsure(new_site):
+    hams, unsure = [], []
+    for order in range(3):
+        mail = random.Random(order).sample(extracts("mixed"), len(extracts("mixed")))
+        site, later = new_site(without_newsletters(mail[:800])[:300]), mail[1200:]
+        site.receive(without_newsletters(mail[800:1200]))
+        scores = site.receive(later)
+        hams += [score for (label, _), score in zip(later, scores, strict=True) if label == "ham"]
+        unsure.append(sum(score.verdict == "unsure" for score in scores[-800:]) / 800)
+    junked = Counter("a user's own slip" if score.by else "the model" for score in hams if score.verdict == "spam")
+    print(f"of {len(hams)} hams, junked by {dict(junked)}; unsure in the last 800 messages: {unsure}")
+    assert junked["the model"] <= 0.001 * len(hams)
+    assert max(unsure) < 0.05
 
 
 def test_the_explanation_names_the_benefit_of_the_doubt(new_site):
@@ -83,6 +86,8 @@ def test_one_report_ends_the_benefit_for_that_domain(new_site, teacher):
     site.teach([first], "spam", teacher)
     print(f"{before} then {site.junked(later)} of 100 caught")
     assert before < 90 <= site.junked(later)
+    site.teach([under_own_name(only("ham", mail)[-1], "zorvak")], "ham", teacher)
+    assert not any(GOOD_SIGNS in dict(explain(site.engine, each).rest) for each in later[:10])
 
 
 def test_the_benefit_ends_where_spam_comes_from_ever_new_domains_of_its_own(new_site):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from bayesd.evaluation.corpus import Entry
 from bayesd.evaluation.replay import split_start
-from tests.support.taught_site import extracts, mistakes, only
+from tests.support.taught_site import extracts, only
 
 OFF = {"store__auto_lessons": 0}
 
@@ -13,6 +13,12 @@ OFF = {"store__auto_lessons": 0}
 def started(mail):
     """The first 100 of each class, and the rest."""
     return split_start([Entry(*each) for each in mail], 100)
+
+
+def mistakes(mail, scores):
+    """Ham junked, and spam missed."""
+    pairs = [(label, score.verdict == "spam") for (label, _), score in zip(mail, scores, strict=True)]
+    return pairs.count(("ham", True)), pairs.count(("spam", False))
 
 
 def from_spammer(message, number):
