@@ -1,7 +1,7 @@
 """The margins from which a message is spam, and up to which it is ham. Both follow the site's own evidence.
 
-The spam cutoff lies above the highest margins of the ham that people confirm. It is low where all ham
-is alike, and high where some looks like spam. The ham cutoff rises when too much of the traffic would be unsure.
+The spam cutoff lies above the highest margins of the ham that people confirm. It is low where all ham is alike, and
+high where some looks like spam. The ham cutoff rises when too much of the traffic would be unsure.
 """
 
 from typing import Any

@@ -13,7 +13,7 @@ from bayesd.model.features import FACT_PAIRS, Features, Span, describe_facts, lo
 from bayesd.model.model import Model
 
 OPERATORS_LABEL = "the operator's label on this very message"
-GOOD_SIGNS = "signs that it is sent openly, under its sender's own name"
+GOOD_SIGNS = "the benefit of the doubt, since it is sent openly"
 _NAMED_FACTS = 3
 
 # Scripts that are written without spaces (Thai, kana, Han) are cut into short phrases.

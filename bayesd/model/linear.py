@@ -38,7 +38,7 @@ GAIN_FLOOR = 0.1
 """The other views are then scaled up to the length of all; this is added to both squared lengths."""
 
 RATE, STIFFNESS = 1.15, 0.4
-"""A step goes this share of the way to a margin of 1. STIFFNESS shortens that of a message with few features."""
+"""A step is this many times the way to a margin of 1. STIFFNESS shortens that of a message with few features."""
 SOLO_SHARE, SOLO_AIM = 0.5, 0.7
 """Part of each step goes to making every view right alone, so that one view that settles most mail starves no other."""
 KNOWN_MARGIN, NEWS_SLOPE, MIN_NEWS = 0.5, 6.0, 0.02

@@ -24,7 +24,7 @@ class Ceilings(NamedTuple):
 
 
 CEILINGS = {
-    "spamassassin": Ceilings(0.028, 0.030, 0.046, 2, 160, 0.2, 13),
+    "spamassassin": Ceilings(0.028, 0.030, 0.046, 2, 160, 0.2, 10),
     "trec07": Ceilings(0.0023, 0.021, 0.011, 2, 110, 0.2, 3),
     "chinese": Ceilings(0.0013, 0.0028, 0.010, 1, 100, 0.2, 5),
 }

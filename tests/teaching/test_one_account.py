@@ -106,7 +106,7 @@ def test_the_operators_ham_holds_for_near_copies_and_not_for_imitations(new_site
     for changes in ({"links": b"elsewhere.example/pay"}, {"sender": b"<pay@elsewhere.example>"}):
         imitations = [replace(each, **changes) for each in copies]
         assert "ham" not in map(site.verdict, imitations)
-        assert site.junked(imitations) >= 6
+        assert site.junked(imitations) >= 7
     assert site.junked([replace(each, headers=each.headers + relay) for each in copies]) >= 7
     site.teach(firm, "spam", OPERATOR, "dashboard")
     assert site.junked(copies) == 8
