@@ -49,8 +49,8 @@ def facts_of(extract: Extract, sender: bytes, subject: bytes, text: bytes, good_
         _NO_YES[in_text],
         _NO_YES[label in text or label in subject.lower()],
         suffix,
-        _origin(_field(headers, b"\nmessage-id:"), domain),
-        _NO_YES[_field(headers, b"\nto:").find(b"<") > 0],
+        _origin(field_value(headers, b"\nmessage-id:"), domain),
+        _NO_YES[field_value(headers, b"\nto:").find(b"<") > 0],
         _destination(extract.links, domain),
         _ANSWER[2 * (subject[:3].lower() == b"re:") + contains(headers, b"\nin-reply-to:")],
         _LENGTHS[len(text).bit_length()],
@@ -84,7 +84,8 @@ def link_hosts(links: bytes) -> bytes:
     return b".%b\n" % b"\n.".join(_LINK_HOST.findall(b"\n" + links.lower()))
 
 
-def _field(headers: bytes, opening: bytes) -> bytes:
+def field_value(headers: bytes, opening: bytes) -> bytes:
+    """What follows `opening` on its line, in lower case."""
     start = find(headers, opening)
     return headers[start + len(opening) : start + 200].partition(b"\n")[0].strip().lower() if start >= 0 else b""
 

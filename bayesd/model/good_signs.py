@@ -8,8 +8,8 @@ import re
 from zlib import crc32
 
 from bayesd.mail.extract import Extract
-from bayesd.mail.strings import LOWER_CASE, contains, find
-from bayesd.model.facts import domain_in, link_hosts, name_words, split_mailbox
+from bayesd.mail.strings import LOWER_CASE, contains
+from bayesd.model.facts import domain_in, field_value, link_hosts, name_words, split_mailbox
 
 MOST_SIGNS = 4
 """More than these earn nothing more."""
@@ -43,8 +43,7 @@ def good_signs(extract: Extract) -> tuple[int, int]:
 
 def _is_conversation(headers: bytes) -> bool:
     """A reply, or a post to a mailing list, whose server adds links and fields to spam as well."""
-    start = find(headers, b"list-post:")
-    return contains(headers, b"in-reply-to:") or (start >= 0 and b"mailto:" in headers[start:].partition(b"\n")[0])
+    return contains(headers, b"in-reply-to:") or b"mailto:" in field_value(headers, b"list-post:")
 
 
 def _is_forged(signals: bytes) -> bool:

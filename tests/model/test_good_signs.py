@@ -43,6 +43,7 @@ def test_each_sign_counts_once(parts):
         ({"headers": "Authentication-Results: mx; spf=fail; dkim=pass header.d=acmetools.example\n"}, 4),
         ({"headers": "In-Reply-To: <1@example.com>\n"}, 0),
         ({"headers": "List-Post: <mailto:tools@lists.example>\n"}, 0),
+        ({"headers": "List-Post: <MAILTO:tools@lists.example>\n"}, 0),
         ({"headers": "List-Post: <https://acmetools.example/p/1>\n"}, 4),
         ({"sender": '"acme@acmetools.example" <acme@acmetools.example>'}, 0),
         ({"sender": "x@other.example, Acme <acme@acmetools.example>"}, 0),

@@ -63,7 +63,7 @@ def test_a_banner_that_only_the_imported_junk_has_junks_little_ham(new_site, nam
 
 @pytest.mark.parametrize("traffic", [None, 0, 16, AN_HOUR], ids="{} messages seen".format)
 @pytest.mark.parametrize("name", ["mixed", "spamassassin"])
-def test_from_the_first_report_on_a_banner_junks_no_short_messages(new_site, name, traffic):
+def test_from_the_first_report_on_a_banner_junks_few_short_messages(new_site, name, traffic):
     mail = extracts(name)
     site = new_site(mail[:400], {"store__auto_lessons": 0} if traffic is None else {})
     site.receive(all_through_gateway(mail[400 : 400 + (traffic or 0)]), "none")
